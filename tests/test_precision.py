@@ -50,7 +50,9 @@ def test_accuracy_against_fp32(prose, precision, plain, monkeypatch):
 @pytest.mark.parametrize("threads", [1, 2, 3, 8, 100])
 @pytest.mark.parametrize("outputs", [96, 67])
 @pytest.mark.parametrize("rows", [1, 5, 16, 60])
-def test_the_fp32_kernel_is_right_for_any_size_and_threads(threads, outputs, rows, monkeypatch):
+@pytest.mark.parametrize("as_column", [False, True])
+def test_the_fp32_kernel_is_right_at_any_size(threads, outputs, rows, as_column, monkeypatch):
+    monkeypatch.setattr(kernels, "COLUMN_IS_QUICKER", as_column)
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     generator = torch.Generator().manual_seed(0)
     weight, bias, x = (

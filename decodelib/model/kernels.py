@@ -10,6 +10,10 @@ import warnings
 import torch
 from torch import Tensor, nn
 
+# MKL, the library behind baddbmm, has a quick path for a column in its 2024 release. Later ones
+# lost it, and take a third longer over a column than over a row.
+COLUMN_IS_QUICKER = "Math Kernel Library Version 2024" in torch.__config__.show()
+
 
 def available(precision: str) -> bool:
     """Whether this machine has the kernel. DECODELIB_PLAIN_KERNELS=1 says no to all of them."""
@@ -50,8 +54,12 @@ class Fp32Linear(nn.Module):
             return (y + self.offsets.view(-1, 1)).T.contiguous().view(*x.shape[:-1], -1)
         if rows > 1:
             return multiply(x, self.weight, self.bias, "none", [], "")
-        column = x.view(1, 1, -1).mT.expand(self.parts, -1, -1)  # (parts, in, 1)
-        return torch.baddbmm(self.offsets, self.slices, column).view(*x.shape[:-1], -1)
+        row = x.view(1, 1, -1).expand(self.parts, -1, -1)  # (parts, 1, in)
+        if COLUMN_IS_QUICKER:
+            y = torch.baddbmm(self.offsets, self.slices, row.mT)  # (parts, out / parts, 1)
+        else:
+            y = torch.baddbmm(self.offsets.mT, row, self.slices.mT)  # (parts, 1, out / parts)
+        return y.view(*x.shape[:-1], -1)
 
 
 class Fp16Linear(nn.Module):
