@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import classroom, generation, methods, scaling, sliders, startup
+from benchmarks import buttons, classroom, commands, generation, methods, scaling, sliders, startup
 from benchmarks.report import HEADER, plot
 
 PARTS = {
@@ -13,6 +13,8 @@ PARTS = {
     "methods": methods.rows,
     "startup": startup.rows,
     "sliders": sliders.rows,
+    "buttons": buttons.rows,
+    "commands": commands.rows,
     "others": generation.others,
     "classroom": classroom.rows,
     "scaling": scaling.rows,

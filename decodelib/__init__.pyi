@@ -3,6 +3,7 @@ from .decoding.constraints import BadWords as BadWords
 from .decoding.constraints import Choice as Choice
 from .decoding.constraints import ForceTokens as ForceTokens
 from .decoding.constraints import MinLength as MinLength
+from .decoding.drafts import PromptLookup as PromptLookup
 from .decoding.draw import draw as draw
 from .decoding.filters import MinP as MinP
 from .decoding.filters import Temperature as Temperature
@@ -21,7 +22,6 @@ from .decoding.penalties import RepetitionPenalty as RepetitionPenalty
 from .decoding.protocol import History as History
 from .decoding.protocol import NoTokenLeft as NoTokenLeft
 from .decoding.protocol import distribution as distribution
-from .decoding.speculative import PromptLookup as PromptLookup
 from .decoding.speculative import speculate as speculate
 from .decoding.trace import Step as Step
 from .decoding.trace import Trace as Trace

@@ -1,4 +1,5 @@
 import pytest
+import torch
 
 from decodelib.teach.checking import all_exercises, check
 from tests.answers import ANSWERS
@@ -47,3 +48,21 @@ def test_an_untouched_or_broken_answer_never_raises_unless_it_is_graded(name, ca
 def test_an_answer_that_edits_its_argument_is_told_and_spoils_nothing(capsys):
     assert "changed its argument" in verdict("mask_afterwards", lambda w: w.tril_(), capsys)
     assert verdict("mask_afterwards", ANSWERS["mask_afterwards"][0], capsys).startswith("✓")
+
+
+def test_a_crash_shows_the_students_own_line_and_a_call_that_can_be_pasted(capsys):
+    def retemper(probs, T):
+        logits = probs.log() / T
+        return logits.softmax(dim=3)
+
+    check(retemper)
+    call, raised, where, _ = capsys.readouterr().out.splitlines()
+    assert "IndexError" in raised and where.endswith(": return logits.softmax(dim=3)")
+    probs, T = eval(call.removeprefix("✕ retemper"), {"torch": torch})
+    assert (probs.tolist(), T) == ([0.75, 0.25], 0.5)
+
+    def merge(ids):
+        return ids
+
+    check(merge)
+    assert "Keep the def line" in capsys.readouterr().out

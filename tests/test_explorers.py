@@ -28,11 +28,13 @@ from decodelib.show.explorers import (
     constraints,
     filters,
     repetition,
+    rounding,
     slicing,
     speculation,
     start,
     streaming,
     temperature,
+    texts,
 )
 from decodelib.show.explorers.chat import chat_explorer
 from decodelib.show.explorers.playground import playground
@@ -48,7 +50,8 @@ EXPLORERS = {
     "loop": slicing.loop_explorer,
     "temperature": temperature.temperature_explorer,
     "draw": temperature.draw_explorer,
-    "texts": temperature.texts_explorer,
+    "temperature texts": texts.temperature_texts_explorer,
+    "filtered texts": texts.filtered_texts_explorer,
     "filters": filters.filters_explorer,
     "other filters": lambda lm: filters.filters_explorer(
         lm, temperature=1.0, min_p=0.05, typical=0.9
@@ -61,7 +64,7 @@ EXPLORERS = {
     "stream": lambda lm: streaming.stream_explorer(lm, stop=""),
     "window": lambda lm: streaming.window_explorer(lm, DOG, 16),
     "padding": batching.padding_explorer,
-    "rounding": batching.rounding_explorer,
+    "rounding": rounding.rounding_explorer,
     "speculation": lambda lm: speculation.speculation_explorer(lm, lm),
     "lookup": lambda lm: speculation.speculation_explorer(lm, dl.PromptLookup(), "a b a b a"),
     "constraint": constraints.constraint_explorer,
@@ -80,7 +83,7 @@ def toy(tokenizer):
 
 
 def shown(explorer):
-    explorer.wait()
+    explorer.runner.wait()
     assert "alert" not in explorer.status.value, html.unescape(explorer.status.value)
     return texts_in(explorer.picture.value)
 
@@ -97,7 +100,7 @@ def says(explorer, **values):
 def press(explorer, *names):
     for name in names:
         explorer.buttons[name].click()
-        explorer.wait()
+        explorer.runner.wait()
     return says(explorer)
 
 
@@ -277,8 +280,8 @@ def test_only_the_right_padding_matches(lm):
         True
     ]
     z = lm.logits(DOG)
-    assert torch.equal(batching.keep_bits(z, 8), z.bfloat16().float())
-    assert torch.equal(batching.keep_bits(z, 11), z.half().float())
+    assert torch.equal(rounding.keep_bits(z, 8), z.bfloat16().float())
+    assert torch.equal(rounding.keep_bits(z, 11), z.half().float())
 
 
 def test_each_verdict_is_shown_with_its_reason(lm, draft):
@@ -352,10 +355,10 @@ def test_an_error_is_shown_in_the_widget_which_keeps_working(toy):
     explorer.controls["n"].value = 2
     assert (explorer.status.value, explorer.picture.value) == ("", "0.5")
     explorer.inputs["text"].value = "<b>"
-    explorer.wait()
+    explorer.runner.wait()
     assert "&lt;b&gt;" in explorer.status.value and "<b>" not in explorer.status.value
     explorer.inputs["text"].value = "4"
-    explorer.wait()
+    explorer.runner.wait()
     assert (explorer.status.value, explorer.picture.value) == ("", "2.0")
 
 
@@ -375,14 +378,14 @@ def test_stop_ends_the_work_and_run_starts_afresh():
     assert reached.wait(30)
     explorer.buttons["Stop"].click()
     resume.set()
-    explorer.wait()
+    explorer.runner.wait()
     assert (steps[5:], explorer.picture.value, explorer.status.value) == (
         [0, 1, 2],
         "2",
         "Stopped.",
     )
     explorer.buttons["Run"].click()
-    explorer.wait()
+    explorer.runner.wait()
     assert (explorer.picture.value, explorer.status.value) == ("4", "")
 
 

@@ -64,7 +64,11 @@ def test_the_notebook_has_a_lessons_shape_and_reads_whole_without_a_kernel(sourc
     assert 2 <= sum("exercise" in tags(cell) for cell in cells) <= 3
     assert not any("NBVAL" in cell.source or "BEGIN SOLUTION" in cell.source for cell in code)
 
-    explorers = [cell for cell in code if re.match(r"\w+_explorer\(|playground\(", cell.source)]
+    for question, run_it, answer in zip(cells, cells[1:], cells[2:], strict=False):
+        is_folded = run_it.metadata.get("jupyter", {}).get("outputs_hidden", False)
+        assert ("**Predict:**" in question.source) == is_folded == ("reveal" in tags(answer))
+
+    explorers = [c for c in code if re.search(r"^(\w+_explorer|playground)\(", c.source, re.M)]
     assert explorers and all("image/png" in cell.outputs[0].data for cell in explorers)
     for cell, following in zip(cells, cells[1:], strict=False):
         outputs = cell.get("outputs", [])

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from decodelib.show import figures
 from decodelib.show.canvas import Canvas
 from decodelib.show.explorers.start import tokens_explorer
-from decodelib.show.explorers.temperature import rules_view
-from decodelib.show.labels import columns, drawable, label, labels, percent, shorten, visible
+from decodelib.show.fonts import drawable
+from decodelib.show.labels import columns, label, labels, percent, shorten, visible
+from decodelib.show.views.prediction import rules_view
 from decodelib.show.views.prose import Span, prose, wrap
 from tests.helpers import texts_in
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,12 +12,25 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import Locator, Page, sync_playwright
+from playwright.sync_api import Locator, Page, expect, sync_playwright
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
-NOTEBOOK_SETTINGS = {"windowingMode": "none"}  # or only the cells in view exist
 KERNEL_IS_UP = """window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel
     ?.connectionStatus === 'connected'"""
+PROMPT_LABELS = re.compile("^(Prompt|Left|Right|Original|Edited|One|You)$")
+# Clicks, and resolves with the seconds until the status line has said "Running…" and dropped it.
+TIMED_CLICK = """(button, explorer) => new Promise(resolve => {
+    const started = performance.now(), running = node => node.textContent.includes("Running…");
+    const status = explorer.querySelector(".decodelib-status");
+    let seen = false;
+    new MutationObserver((changes, observer) => {
+        seen ||= changes.some(change => [...change.addedNodes].some(running));
+        if (!seen || running(status)) return;
+        observer.disconnect();
+        requestAnimationFrame(() => resolve((performance.now() - started) / 1000));
+    }).observe(status, {childList: true, subtree: true});
+    button.click();
+})"""
 
 
 def chromium() -> str | None:
@@ -41,9 +55,6 @@ def lab_server(
 ) -> Iterator[dict[str, str]]:
     """Run `decodelib lab` on a folder, with settings of its own. Yields its url and token."""
     with tempfile.TemporaryDirectory() as scratch:
-        settings = Path(scratch, "settings/@jupyterlab/notebook-extension")
-        settings.mkdir(parents=True)
-        (settings / "tracker.jupyterlab-settings").write_text(json.dumps(NOTEBOOK_SETTINGS))
         environment = os.environ | {
             "JUPYTER_RUNTIME_DIR": f"{scratch}/runtime",
             "JUPYTERLAB_SETTINGS_DIR": f"{scratch}/settings",
@@ -114,3 +125,24 @@ def close_notebook(page: Page) -> None:
 def slider(explorer: Locator, description: str) -> Locator:
     """The handle of the slider with this label. It takes arrow keys."""
     return explorer.locator(f".widget-slider:has(label:text-is('{description}')) .noUi-handle")
+
+
+def settle(explorer: Locator) -> None:
+    """Wait for any run that the last move began."""
+    explorer.page.wait_for_timeout(250)
+    expect(explorer.locator(".decodelib-status")).not_to_contain_text("Running…", timeout=120_000)
+
+
+def type_prompt(explorer: Locator, prompt: str) -> None:
+    """Put this text in each of an explorer's prompt boxes."""
+    explorer.evaluate("box => box.scrollIntoView({block: 'center'})")
+    for box in explorer.get_by_label(PROMPT_LABELS).all():
+        box.fill(prompt)
+        box.blur()
+        settle(explorer)
+
+
+def press(explorer: Locator, name: str) -> float:
+    """Press a button, and return the seconds that its work took."""
+    button = explorer.get_by_role("button", name=name, exact=True)
+    return button.evaluate(TIMED_CLICK, explorer.element_handle())

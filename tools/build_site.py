@@ -18,6 +18,7 @@ from pygments.formatters import HtmlFormatter
 
 import decodelib as dl
 from decodelib.show.canvas import WIDTH
+from decodelib.show.controls import FLAT
 from decodelib.show.explorer import Explorer
 from decodelib.show.explorers import filters, repetition, temperature
 from decodelib.teach.lessons import lesson_notebooks
@@ -35,16 +36,16 @@ class Grid:
     values: dict[str, list[Any]]
 
 
-FLAT = [filters.FLAT, "The cat sat on the"]
+PROMPTS = [FLAT, "The cat sat on the"]
 GRIDS = {  # by the code of the cell whose picture it replaces
     "temperature_explorer(lm)": Grid(
         temperature.temperature_explorer,
-        [*FLAT, "Thank you very"],
+        [*PROMPTS, "Thank you very"],
         {"temperature": [n / 10 for n in range(31)]},
     ),
     "filters_explorer(lm)": Grid(
         lambda lm, prompt: filters.filters_explorer(lm, second=prompt),
-        FLAT,
+        PROMPTS,
         {
             "temperature": [0.5, 1.0, 1.5, 2.0],
             "top_k": [1, 3, 10, 50, 500, 0],

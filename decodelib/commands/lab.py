@@ -6,7 +6,8 @@ from pathlib import Path
 from decodelib.model.files import model_folder
 from decodelib.teach.lessons import copy_lessons, lesson_notebooks
 
-# JupyterLab reads overrides.json from here. Ours stops it going online for news and updates.
+# JupyterLab reads overrides.json from here. Ours stops it going online for news and updates, and
+# frees a lesson's model when its tab is closed.
 SETTINGS = Path(__file__).with_name("lab_settings")
 
 

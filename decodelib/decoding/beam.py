@@ -101,7 +101,7 @@ def beam_search(
         live = [live[c.parent].extended(c.token) for c in kept]
         totals = torch.tensor([c.log_prob for c in kept])
         reader.select([c.parent for c in kept])
-    return BeamSearch(finished, steps, max(0, len(ids) + len(steps) - 1 - lm.context_length))
+    return BeamSearch(finished, steps, lm.cropped(len(ids) + len(steps) - 1))
 
 
 def prune(totals: Tensor, beams: int, eos_ids: Sequence[int], is_last: bool) -> list[Candidate]:

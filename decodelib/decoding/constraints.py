@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
-from decodelib.decoding.filters import keep_only, remove
+from decodelib.decoding.masks import keep_only, remove
 from decodelib.decoding.protocol import History
 from decodelib.limits import MAX_NEW_TOKENS, MAX_PHRASE_CHARACTERS, MAX_PHRASES, check_count
 from decodelib.model.tokenizer import Tokenizer

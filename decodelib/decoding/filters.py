@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 
+from decodelib.decoding.masks import keep_only, remove_below
 from decodelib.decoding.protocol import History
 from decodelib.limits import check_count, check_number
 
@@ -18,33 +18,21 @@ GREEDY_BELOW = 1e-5  # a smaller temperature is argmax in all but name, and coul
 ROUNDING = 3e-8  # so that float32 cannot make 0.5 + 0.3 fall short of p = 0.8
 
 
-def keep_only(logits: Tensor, tokens: ArrayLike) -> Tensor:
-    """Remove every token but these. (V,) -> (V,)"""
-    ids = torch.from_numpy(np.asarray(tokens, dtype=np.int64))
-    return torch.full_like(logits, -math.inf).scatter_(0, ids, logits.gather(0, ids))
-
-
-def remove(logits: Tensor, tokens: list[int]) -> Tensor:
-    """Remove these tokens. (V,) -> (V,)"""
-    return logits.index_fill(0, torch.tensor(tokens, dtype=torch.long), -math.inf)
-
-
-def remove_below(logits: Tensor, cut: float) -> Tensor:
-    """Remove every token whose logit is less than `cut`. (V,) -> (V,)"""
-    just_below = np.nextafter(np.float32(cut), np.float32(-math.inf))
-    return torch.threshold(logits, float(just_below), -math.inf)  # quicker than masked_fill
-
-
 def contenders(probs: np.ndarray, p: float) -> np.ndarray:
     """The ids that top-p could keep. All V tokens below (1 - p) / V add up to less than 1 - p."""
     return np.flatnonzero(probs >= (1 - p) / len(probs) / 2)
 
 
+def enough(probs: np.ndarray, p: float) -> float:
+    """The running total that counts as p, given that float32 probabilities do not add up to 1."""
+    return p + (probs.sum(dtype=float) - 1) - ROUNDING
+
+
 def likeliest(ids: np.ndarray, probs: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """The ids whose probabilities are the rising values `kept`. A tie goes to the higher id."""
-    ids = ids[probs[ids] >= kept[0]]
+    """The ids whose probabilities are the falling values `kept`. A tie goes to the higher id."""
+    ids = ids[probs[ids] >= kept[-1]]
     surplus = len(ids) - len(kept)
-    return np.delete(ids, np.flatnonzero(probs[ids] == kept[0])[:surplus]) if surplus else ids
+    return np.delete(ids, np.flatnonzero(probs[ids] == kept[-1])[:surplus]) if surplus else ids
 
 
 @dataclass(frozen=True)
@@ -90,12 +78,10 @@ class TopP:
             return logits
         probs = logits.softmax(dim=-1).numpy(force=True)  # (V,)
         ids = contenders(probs, self.p)  # spares sorting the far tail
-        ranked = np.sort(probs[ids])  # least likely first
-        tail_mass = ranked.cumsum(dtype=float)
-        tail_mass += probs.sum(dtype=float) - tail_mass[-1]  # and the far tail's share
-        # Drop the longest tail that holds at most 1 - p, but never the likeliest token.
-        dropped = tail_mass[:-1].searchsorted(1 - self.p + ROUNDING, side="right")
-        return keep_only(logits, likeliest(ids, probs, ranked[dropped:]))
+        ranked = np.sort(probs[ids])[::-1]  # likeliest first
+        totals = ranked.cumsum(dtype=float)
+        last = totals[:-1].searchsorted(enough(probs, self.p))  # the token that crosses p stays
+        return keep_only(logits, likeliest(ids, probs, ranked[: last + 1]))
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,14 @@ from torch import Tensor
 
 from decodelib import limits
 from decodelib.decoding.draw import checked_seed, draw, row_seed
-from decodelib.decoding.protocol import Rule, checked_rules, distribution
-from decodelib.decoding.text import TextStream, checked_stops
+from decodelib.decoding.protocol import History, Rule, checked_rules, distribution
+from decodelib.decoding.text import Stop, TextStream, checked_stops
 from decodelib.decoding.trace import Step, Trace, check_room_for_logits
 from decodelib.model.language_model import LanguageModel, Prompt
 from decodelib.model.reader import Reader
 
 BATCH_ROWS = 32  # more rows at once gain little on a CPU
 BATCH_SLOTS = 8_192  # rows x tokens in one cache: 0.6 GB for GPT-2
-
-Stop = str | Sequence[str] | None
 
 
 @dataclass
@@ -35,10 +33,9 @@ class Row:
         """How many tokens the text would have if it ran to the limit."""
         return len(self.trace.prompt_tokens) + len(self.trace.steps) + self.output.tokens_left
 
-    def advance(self, logits: Tensor, model_seconds: float, context_length: int) -> Step:
+    def advance(self, logits: Tensor, history: History, model_seconds: float, cropped: int) -> Step:
         """Choose the next token from its (V,) logits, and record it."""
-        started, history = time.perf_counter(), self.trace.history()
-        u = self.rng.random()
+        started, u = time.perf_counter(), self.rng.random()
         token = draw(distribution(logits, self.trace.rules, history), u)
         step = Step(
             token,
@@ -47,7 +44,7 @@ class Row:
             log_prob=logits.log_softmax(dim=-1)[token].item(),
             uniform=u,
             seconds=model_seconds + time.perf_counter() - started,
-            cropped=max(0, len(history) - context_length),
+            cropped=cropped,
         )
         self.trace.steps.append(step)
         self.trace.stop_reason = self.output.stop_reason
@@ -61,10 +58,11 @@ def decode(lm: LanguageModel, rows: list[Row], use_cache: bool) -> Iterator[Step
         started = time.perf_counter()
         rows = [rows[i] for i in going]
         reader.select(going)
-        logits = reader.logits([row.trace.history() for row in rows])[:, -1, :]  # (B, V)
+        histories = [row.trace.history() for row in rows]
+        logits = reader.logits(histories)[:, -1, :]  # (B, V)
         seconds = time.perf_counter() - started
-        for row, row_logits in zip(rows, logits, strict=True):
-            yield row.advance(row_logits, seconds, lm.context_length)
+        for row, z, history in zip(rows, logits, histories, strict=True):
+            yield row.advance(z, history, seconds, lm.cropped(len(history)))
 
 
 class Stream(Iterator[Step]):
@@ -103,9 +101,10 @@ def generate(
     keep_logits: bool = True,
 ) -> Trace:
     """Continue `prompt` until EOS, a stop string or `max_new_tokens`. No rules: pure sampling."""
-    return generate_batch(lm, [prompt], rules, max_new_tokens, seed, stop, use_cache, keep_logits)[
-        0
-    ]
+    steps = stream(lm, prompt, rules, max_new_tokens, seed, stop, use_cache, keep_logits)
+    for _ in steps:
+        pass
+    return steps.trace
 
 
 def generate_batch(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from decodelib.decoding.filters import remove
+from decodelib.decoding.masks import remove
 from decodelib.decoding.protocol import History
 from decodelib.limits import check_count, check_number
 

@@ -5,35 +5,16 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import torch
 from torch import Tensor
 
+from decodelib.decoding.drafts import Drafter, PromptLookup
 from decodelib.decoding.draw import checked_seed, draw
-from decodelib.decoding.protocol import History, NoTokenLeft, Rule, checked_rules, distribution
-from decodelib.decoding.text import StopReason, TextStream, checked_stops
+from decodelib.decoding.protocol import History, Rule, checked_rules, distribution
+from decodelib.decoding.text import Stop, StopReason, TextStream, checked_stops
 from decodelib.decoding.trace import check_room_for_logits
 from decodelib.limits import MAX_LOOKAHEAD, MAX_NEW_TOKENS, check_count
 from decodelib.model.language_model import LanguageModel, Prompt
 from decodelib.model.reader import Reader
-
-Guess = tuple[int, Tensor]  # a token, and the (V,) distribution q that it was drawn from
-
-
-@dataclass(frozen=True)
-class PromptLookup:
-    """A draft with no model: find the last few tokens earlier in the text, copy what followed."""
-
-    ngram: int = 3
-
-    def __post_init__(self) -> None:
-        check_count("PromptLookup ngram", self.ngram, 1, 32)
-
-    def continuation(self, ids: list[int], count: int) -> list[int]:
-        for n in range(self.ngram, 0, -1):  # the longest match is the best evidence
-            for end in range(len(ids) - 1, n - 1, -1):  # and then the latest
-                if ids[end - n : end] == ids[-n:]:
-                    return ids[end : end + count]
-        return []
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,41 +74,6 @@ def residual(p: Tensor, q: Tensor) -> Tensor:
     return shortfall / total if total > 0 else p  # 0 only if p and q differ by mere rounding
 
 
-class Drafter:
-    """Makes the guesses, from either kind of draft."""
-
-    def __init__(
-        self, draft: LanguageModel | PromptLookup, target: LanguageModel, longest: int
-    ) -> None:
-        if not isinstance(draft, LanguageModel | PromptLookup):
-            raise TypeError(f"draft must be a loaded model or PromptLookup(), not {draft!r}.")
-        if isinstance(draft, LanguageModel) and draft.tokenizer.pieces != target.tokenizer.pieces:
-            raise ValueError(
-                f"{draft.name} cannot draft for {target.name}: their vocabularies differ, so the "
-                "same id means different text. Use a model of the same family, or PromptLookup()."
-            )
-        self.source = Reader(draft, longest) if isinstance(draft, LanguageModel) else draft
-        self.vocab_size = target.tokenizer.vocab_size
-
-    def guesses(
-        self, history: History, count: int, rules: Sequence[Rule], rng: random.Random
-    ) -> list[Guess]:
-        if isinstance(self.source, PromptLookup):  # a copied token is certain: all of q is on it
-            return [
-                (token, torch.zeros(self.vocab_size).index_fill_(0, torch.tensor(token), 1.0))
-                for token in self.source.continuation(history, count)
-            ]
-        guesses: list[Guess] = []
-        while len(guesses) < count and not (guesses and history[-1] in history.eos_ids):
-            try:
-                q = distribution(self.source.logits([history])[0, -1], rules, history)
-            except NoTokenLeft:  # a dead end for the draft need not be one for the target
-                break
-            guesses.append((draw(q, rng.random()), q))
-            history = history.extended(guesses[-1][0])
-        return guesses
-
-
 def speculate(
     lm: LanguageModel,
     draft: LanguageModel | PromptLookup,
@@ -136,7 +82,7 @@ def speculate(
     lookahead: int = 4,
     max_new_tokens: int = 50,
     seed: int | None = None,
-    stop: str | Sequence[str] | None = None,
+    stop: Stop = None,
     keep_logits: bool = True,
 ) -> Speculation:
     """Continue `prompt` with exactly the distribution of `generate`, in fewer passes of `lm`."""
@@ -155,7 +101,7 @@ def speculate(
         started, before = time.perf_counter(), len(history)
         # Past the context, each token has its own window, and one pass cannot check several.
         room = max(0, min(lookahead, output.tokens_left - 1, lm.context_length - len(history)))
-        guesses = drafter.guesses(history, room, rules, rng)
+        guesses = drafter.guesses(history, room, rules, rng) if room else []
         guessed = [token for token, _ in guesses]
         verdicts: list[Verdict] = []
         for i, logits in enumerate(reader.logits([history + guessed], len(guessed) + 1)[0]):
@@ -175,5 +121,5 @@ def speculate(
                 break
         rounds.append(Round(guessed, verdicts, history[before:], time.perf_counter() - started))
 
-    cropped = max(0, len(history) - 1 - lm.context_length)
+    cropped = lm.cropped(len(history) - 1)
     return Speculation(text, history.generated, output.stop_reason, rounds, seed, cropped)

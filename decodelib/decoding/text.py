@@ -7,10 +7,11 @@ from typing import Literal
 from decodelib.limits import MAX_STOP_CHARACTERS, MAX_STOP_STRINGS, check_count
 from decodelib.model.tokenizer import Tokenizer
 
+Stop = str | Sequence[str] | None
 StopReason = Literal["eos", "stop", "length"]
 
 
-def checked_stops(stop: str | Sequence[str] | None) -> tuple[str, ...]:
+def checked_stops(stop: Stop) -> tuple[str, ...]:
     stops = (stop,) if isinstance(stop, str) else tuple(stop or ())
     check_count("The number of stop strings", len(stops), 0, MAX_STOP_STRINGS)
     for string in stops:

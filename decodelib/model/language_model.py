@@ -41,6 +41,10 @@ class LanguageModel:
             ids = self.prefix_ids + ids
         return ids or [self.start_id]
 
+    def cropped(self, length: int) -> int:
+        """How many tokens at the start of a text this long the model cannot see."""
+        return max(0, length - self.context_length)
+
     @torch.no_grad()
     def logits(self, prompt: Prompt, last: int | None = None) -> Tensor:
         """Row t scores the token after position t. -> (T, V), or (last, V); float32, on the CPU.

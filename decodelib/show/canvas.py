@@ -7,7 +7,8 @@ from typing import Any
 import resvg_py
 from PIL import Image
 
-from decodelib.show.labels import columns, font_files, visible
+from decodelib.show.fonts import FONT_FILES
+from decodelib.show.labels import columns, visible
 from decodelib.show.theme import GREY, INK, MONO, MONO_WIDTH, SANS
 
 WIDTH = 860
@@ -101,7 +102,7 @@ class Picture:
             width=round(WIDTH * SHARPNESS),
             background="white",
             skip_system_fonts=True,
-            font_files=[str(path) for path in font_files()],
+            font_files=FONT_FILES,
         )
         return cls(bytes(png), description)
 

@@ -15,6 +15,8 @@ from decodelib.decoding.penalties import (
 )
 from decodelib.decoding.protocol import Rule
 
+FLAT = "The future of artificial intelligence is"  # a prompt that many words could follow
+
 
 def look(description: str, width: int | None = None) -> dict[str, Any]:
     """A label as wide as its text. With no width, the control takes what is left of its row."""

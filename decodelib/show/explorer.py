@@ -3,9 +3,8 @@
 import math
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from html import escape
+from functools import partial
 from typing import Any
 
 import ipywidgets as widgets
@@ -15,11 +14,10 @@ from decodelib.show.canvas import WIDTH, Picture
 from decodelib.show.cleanup import close_parts, replace_earlier_run
 from decodelib.show.controls import row
 from decodelib.show.labels import FOR_PNG
-from decodelib.show.theme import BLUE, RED
+from decodelib.show.runner import Runner
+from decodelib.show.status import Status
+from decodelib.show.theme import BLUE
 
-# The model runs beside the kernel's own thread, which stays free for sliders and for Stop.
-WORKER = ThreadPoolExecutor(1, "explorer", torch.set_num_threads, (torch.get_num_threads(),))
-RUNNING = "Running…"
 STYLE = f"""<style>
 .decodelib {{ --jp-widgets-font-size: 15px; max-width: {WIDTH + 100}px; }}
 .decodelib svg {{ display: block; width: 100%; color: var(--jp-content-font-color1); }}
@@ -53,22 +51,19 @@ class Explorer(widgets.VBox):
         self.title, self.view, self.compute, self.fit = title, view, compute, fit
         self.inputs, self.controls = dict(inputs or {}), dict(controls or {})
         self.picture = widgets.HTML(layout={"margin": "0"})
-        self.status = widgets.HTML(layout={"min_height": "22px", "margin": "0 2px"})
+        self.status = Status()
+        self.runner = Runner(self._show, self.status)
         self.data: Any = None
         self._drawing, self._fitting = threading.RLock(), False
-        self._job: Future[None] | None = None
-        self._cancelled = threading.Event()
 
         first = compute(**values(self.inputs))
         self.buttons: dict[str, widgets.Button] = {}
         if self.inputs:
             self._add_button(run_label, self._run_unless_running, "primary")
         for name, action in (buttons or {}).items():
-            self._add_button(
-                name, lambda action=action: self._start(lambda: action(self.data), False)
-            )
+            self._add_button(name, partial(self._act, action))
         if isinstance(first, Iterator):
-            self._add_button("Stop", self.stop)
+            self._add_button("Stop", self.runner.stop)
         self._show(list(first)[-1] if isinstance(first, Iterator) else first)
 
         for control in self.controls.values():
@@ -89,15 +84,8 @@ class Explorer(widgets.VBox):
     def run(self) -> None:
         """Compute afresh from the inputs, in place of any run under way."""
         settings = values(self.inputs)
-        self._start(lambda: self.compute(**settings), replace=True)
-
-    def stop(self) -> None:
-        self._cancelled.set()
-
-    def wait(self) -> None:
-        """Return once the model has finished."""
-        if self._job:
-            self._job.result()
+        self.runner.stop()
+        self.runner.start(lambda: self.compute(**settings))
 
     def still(self) -> Picture:
         """The view as it stands, as a PNG."""
@@ -110,31 +98,11 @@ class Explorer(widgets.VBox):
 
     def _run_unless_running(self) -> None:
         # Leaving a text box for the Run button has already started the run.
-        if self.status.value != RUNNING:
+        if not self.status.is_running:
             self.run()
 
-    def _start(self, work: Callable[[], Any], replace: bool) -> None:
-        if replace:
-            self.stop()
-        if self._cancelled.is_set():
-            self._cancelled = threading.Event()
-        self._say(RUNNING)
-        self._job = WORKER.submit(self._work, work, self._cancelled)
-
-    def _work(self, work: Callable[[], Any], cancelled: threading.Event) -> None:
-        try:
-            if not cancelled.is_set():
-                self._say(RUNNING)
-                result = work()
-                for data in result if isinstance(result, Iterator) else [result]:
-                    self._show(data)
-                    if cancelled.is_set():
-                        break
-        except Exception as error:  # ipywidgets would only write it to a log that nobody reads
-            self._complain(error)
-        else:
-            if self.status.value == RUNNING:
-                self._say("Stopped." if cancelled.is_set() else "")
+    def _act(self, action: Callable[[Any], Any]) -> None:
+        self.runner.start(lambda: action(self.data))
 
     def _show(self, data: Any) -> None:
         with self._drawing:
@@ -153,25 +121,15 @@ class Explorer(widgets.VBox):
                 with one_thread():
                     self.picture.value = self.view(self.data, **values(self.controls))
             except Exception as error:
-                self._complain(error)
+                self.status.complain(error)
             else:
-                if 'role="alert"' in self.status.value:
-                    self._say("")
+                if self.status.is_error:
+                    self.status.say("")
 
     def _remind(self, change: Any, run_label: str) -> None:
         # On first showing, the browser may send a slider's 0.3 back as 0.30000000000000004.
         if not (isinstance(change.new, float) and math.isclose(change.old, change.new)):
-            self._say(f"Press {run_label} to apply.")
-
-    def _say(self, message: str) -> None:
-        self.status.value = escape(message)
-
-    def _complain(self, error: Exception) -> None:
-        message = escape(f"{type(error).__name__}: {error}"[:600])
-        style = f"border-left: 4px solid {RED}; padding-left: 8px; line-height: 1.4"
-        self.status.value = (
-            f'<div role="alert" class="mathjax_ignore" style="{style}">{message}</div>'
-        )
+            self.status.say(f"Press {run_label} to apply.")
 
     def _add_button(self, name: str, action: Callable[..., object], style: str = "") -> None:
         button = widgets.Button(description=name, button_style=style, layout={"width": "auto"})
@@ -180,8 +138,8 @@ class Explorer(widgets.VBox):
 
     def close(self) -> None:
         """Stop, and release the data and every part."""
-        if hasattr(self, "_cancelled") and self.comm is not None:
-            self.stop()
+        if hasattr(self, "runner") and self.comm is not None:
+            self.runner.stop()
             close_parts(self)
             self.data = None
         super().close()

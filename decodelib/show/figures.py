@@ -15,7 +15,7 @@ from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
 from decodelib.show.canvas import SHARPNESS, Picture
-from decodelib.show.labels import drawable
+from decodelib.show.fonts import drawable
 from decodelib.show.theme import BLUE, GREY, MARKERS, SERIES
 
 STYLE: dict[Any, Any] = {
@@ -70,6 +70,10 @@ def label_axes(axes: Any, title: str, x_label: str, y_label: str, log: str, perc
     axes.grid(alpha=0.35)
 
 
+def level_line(axes: Any, y: float, name: str) -> None:
+    axes.axhline(y, color=GREY, linestyle=":", linewidth=2, label=name)
+
+
 def lines(
     x: ArrayLike,
     series: Mapping[str, ArrayLike],
@@ -79,12 +83,14 @@ def lines(
     log: str = "",
     percent: bool = False,
     mark: tuple[float, str] | None = None,
+    level: tuple[float, str] | None = None,
     targets: Sequence[float] = (),
     notes: Mapping[str, tuple[float, float]] | None = None,
 ) -> Plot:
     """A line for each series. One of shape (points, repeats) shows its median and its range.
 
-    `mark` is a named upright line, `targets` a level line for each series, `notes` text at points.
+    `mark` is a named upright line and `level` a named level one. `targets` has a level for each
+    series, and `notes` names points.
     """
     x = np.asarray(x)
     with panels(height=3.9) as (figure, (axes,)):
@@ -102,17 +108,20 @@ def lines(
             axes.minorticks_off()
         elif "x" not in log and x.dtype.kind == "i":
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+        if level:
+            level_line(axes, *level)
         if "y" not in log and axes.dataLim.y0 >= 0:
             axes.set_ylim(0, axes.dataLim.y1 * 1.12)
-        for colour, level in zip(SERIES, targets, strict=False):
-            axes.axhline(level, color=colour, linewidth=1)
+        for colour, target in zip(SERIES, targets, strict=False):
+            axes.axhline(target, color=colour, linewidth=1)
         if mark:
             axes.axvline(mark[0], color=GREY, linestyle=":", linewidth=2, label=mark[1])
         for text, point in (notes or {}).items():
-            axes.annotate(text, point, (-6, 4), textcoords="offset points", ha="right")
-        if len(series) > 1 or mark:
+            axes.plot(*point, "o", color="black", markersize=5)
+            axes.annotate(text, point, (-6, 6), textcoords="offset points", ha="right")
+        if len(series) > 1 or mark or level:
             figure.legend(loc="outside lower center", ncols=3, handlelength=2.6)
-    return Plot(figure, title)
+    return Plot(figure, f"{y_label} against {x_label}.\n{title}")
 
 
 def grouped_bars(
@@ -120,25 +129,22 @@ def grouped_bars(
     series: Mapping[str, ArrayLike],
     title: str,
     y_label: str,
-    percent: bool = True,
+    colours: Sequence[str] = SERIES,
 ) -> Plot:
-    """A group of bars for each name."""
+    """A group of bars for each name, as percentages."""
     with panels() as (figure, (axes,)):
         width = 0.8 / len(series)
         for i, (name, values) in enumerate(series.items()):
             x = np.arange(len(names)) + (i + 0.5) * width - 0.4
-            drawn = axes.bar(
-                x, np.asarray(values), width, label=name, hatch=HATCHES[i], edgecolor="white"
-            )
-            if len(series) * len(names) <= 16:
-                axes.bar_label(drawn, fmt="{:.0%}" if percent else "{:.3g}")
+            look = {"color": colours[i], "hatch": HATCHES[i], "edgecolor": "white"}
+            axes.bar_label(axes.bar(x, np.asarray(values), width, label=name, **look), fmt="{:.0%}")
         axes.set_xticks(range(len(names)), [drawable(name) for name in names])
         axes.margins(y=0.12)
-        label_axes(axes, title, "", y_label, "", percent)
+        label_axes(axes, title, "", y_label, "", True)
         axes.grid(False)
         if len(series) > 1:
             figure.legend(loc="outside lower center", ncols=len(series))
-    return Plot(figure, title)
+    return Plot(figure, f"bars of the {y_label}.\n{title}")
 
 
 def heatmaps(names: Sequence[str], matrices: Mapping[str, ArrayLike]) -> Plot:
@@ -199,9 +205,8 @@ def labelled_points(
             axes.errorbar(x, y, *errors, "o", color=colour, markersize=8, elinewidth=1)
             places[name] = (x, y)
         if level:
-            axes.axhline(level[0], color=GREY, linestyle="--")
-            across = axes.get_yaxis_transform()  # x as a share of the width, y as data
-            axes.text(0.01, level[0], level[1], transform=across, va="bottom", color="#555")
+            level_line(axes, *level)
+            figure.legend(loc="outside lower center", handlelength=2.6)
         label_axes(axes, title, x_label, y_label, log, False)
         axes.margins(0.12)
         if "y" not in log:

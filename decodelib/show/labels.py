@@ -1,22 +1,16 @@
-"""Tokens and numbers as short text that a reader can see and tell apart."""
+"""Tokens, numbers and rules as short text that a reader can see and tell apart."""
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextvars import ContextVar
-from functools import cache
-from pathlib import Path
 
-from torch import Tensor
-
+from decodelib.decoding.protocol import Rule, rule_name
 from decodelib.model.tokenizer import Tokenizer
+from decodelib.show.fonts import drawable, escaped
 
 WHITESPACE = {"\n": "↵", "\t": "⇥"}
-FOR_PNG = ContextVar("FOR_PNG", default=False)  # a PNG has no browser to find fonts for it
-
-
-def escaped(character: str) -> str:
-    return character.encode("unicode_escape").decode()
+FOR_PNG = ContextVar("FOR_PNG", default=False)  # set while a view is drawn for a PNG
 
 
 def visible(text: str) -> str:
@@ -76,36 +70,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def font_files() -> list[Path]:
-    """The fonts that come with matplotlib, and so are on every student's machine."""
-    import matplotlib
-
-    folder = Path(matplotlib.get_data_path(), "fonts", "ttf")
-    return [folder / f"DejaVuSans{face}.ttf" for face in ("Mono", "Mono-Bold", "", "-Bold")]
+def rule_label(rule: Rule) -> str:
+    """TopP(p=0.9) -> TopP 0.9"""
+    kind, _, setting = rule_name(rule).partition("(")
+    return f"{kind.replace('Temperature', 'T')} {setting.rpartition('=')[2].rstrip(')')}".strip()
 
 
-@cache
-def drawable_characters() -> frozenset[int]:
-    from matplotlib.ft2font import FT2Font
-
-    return frozenset(FT2Font(str(font_files()[0])).get_charmap())
-
-
-def drawable(text: str) -> str:
-    r"""For PNGs: a character that the font lacks becomes \u4e2d instead of an empty box."""
-    known = drawable_characters()
-    return "".join(c if c.isascii() or ord(c) in known else escaped(c) for c in text)
-
-
-def print_tokens(tokenizer: Tokenizer, tokens: Iterable[int]) -> None:
-    """Print tokens with a bar between each and the next."""
-    print(" | ".join(label(tokenizer, token) for token in tokens))
-
-
-def print_top(tokenizer: Tokenizer, probs: Tensor, count: int = 5) -> None:
-    """Print the likeliest tokens of a (V,) distribution, and what is left for the others."""
-    values, tokens = probs.topk(min(count, int(probs.count_nonzero())))
-    for name, value in zip(labels(tokenizer, tokens.tolist()), values.tolist(), strict=True):
-        print(f"{name:<16}{percent(value):>7}")
-    if rest := probs.index_fill(0, tokens, 0.0).sum().item():
-        print(f"{'(all others)':<16}{percent(rest):>7}")
+def rule_chain(rules: Sequence[Rule]) -> str:
+    return " → ".join(map(rule_label, rules)) or "no rules"

@@ -8,7 +8,8 @@ from IPython.display import display
 from decodelib.measure.comparison import Result
 from decodelib.show.canvas import Canvas, Picture
 from decodelib.show.controls import look
-from decodelib.show.labels import drawable, shorten
+from decodelib.show.fonts import drawable
+from decodelib.show.labels import shorten
 from decodelib.show.theme import GREY
 
 # Holtzman et al. (2020), "The Curious Case of Neural Text Degeneration", Table 1: perplexity,

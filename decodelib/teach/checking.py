@@ -3,6 +3,7 @@
 import copy
 import importlib
 import pkgutil
+import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,8 +20,8 @@ class Case:
 
     args: tuple[Any, ...]
     expected: Any
+    about: str  # how to get it on paper: the advice for any other wrong result
     mistakes: Mapping[str, Any] = field(default_factory=dict)  # advice -> the result that earns it
-    about: str = ""  # what the case is there to test, for any other wrong result
 
 
 def all_exercises() -> dict[str, list[Case]]:
@@ -46,24 +47,32 @@ def check(answer: Callable[..., Any], graded: bool = False) -> None:
 
 def failure(answer: Callable[..., Any], case: Case) -> str | None:
     """What is wrong with the answer on one case, if anything."""
-    call = f"✕ {answer.__name__}({', '.join(map(shown, case.args))})"
+    call = f"✕ {answer.__name__}({', '.join(map(argument, case.args))})"
     args = copy.deepcopy(case.args)
     try:
         result = answer(*args)
     except NotImplementedError:
-        return f"○ {answer.__name__}: not attempted yet."
+        return f"○ {answer.__name__}: not attempted. Replace its raise line, and run that cell."
     except Exception as error:
-        return f"{call}\n  raised {type(error).__name__}: {error}\n  {case.about}".rstrip()
-    if not all(callable(a) or same(a, b) for a, b in zip(args, case.args, strict=True)):
-        return (
-            f"{call}\n  changed its argument. Work on a copy: the caller still needs the original."
-        )
+        lines = [call, f"raised {type(error).__name__}: {error}", failing_line(error), case.about]
+        return "\n  ".join(lines)
+    if not same(args, case.args):
+        return f"{call}\n  changed its argument. Work on a copy: the caller still needs it."
     if same(result, case.expected):
         return None
     known = (advice for advice, wrong in case.mistakes.items() if same(result, wrong))
     advice = next(known, "Is the return missing?" if result is None else case.about)
     lines = [call, f"yours:    {shown(result)}", f"expected: {shown(case.expected)}", advice]
-    return "\n  ".join(lines).rstrip()
+    return "\n  ".join(lines)
+
+
+def failing_line(error: Exception) -> str:
+    """The last line of the student's own cell that ran."""
+    frames = traceback.extract_tb(error.__traceback__)[1:]  # the first frame is the check's
+    if not frames:
+        return "Keep the def line as it was given."
+    last = [frame for frame in frames if frame.filename == frames[0].filename][-1]
+    return f"at line {last.lineno}: {last.line}"
 
 
 def plain(value: Any) -> Any:
@@ -86,4 +95,11 @@ def shown(value: Any) -> str:
     value = plain(value)
     if isinstance(value, list):
         return f"[{', '.join(map(shown, value[:20]))}{', ...' * (len(value) > 20)}]"
-    return f"{value:.4g}" if isinstance(value, float) else getattr(value, "__name__", repr(value))
+    return f"{value:.4g}" if isinstance(value, float) else repr(value)
+
+
+def argument(value: Any) -> str:
+    """As the student could type it, to try the call again."""
+    if isinstance(value, torch.Tensor):
+        return f"torch.{' '.join(repr(value).split())}"
+    return repr(value)

@@ -5,6 +5,7 @@ Cell tags in a source say what each cell is:
     exercise  a function with a BEGIN SOLUTION ... END SOLUTION region
     check     calls check() on it
     hint      Markdown; becomes a folded hint, followed by the folded solution
+    reveal    Markdown; the answer to a Predict, folded, as is the saved output above it
     claims    asserts what the prose says about the outputs; only the solved notebook has it
 """
 
@@ -46,7 +47,8 @@ def notebook_of(cells: list[NotebookNode]) -> NotebookNode:
 
 def lesson(source: Path, edition: Edition) -> NotebookNode:
     """The lesson's notebook, not yet run."""
-    cells, solution = [], ""
+    cells: list[NotebookNode] = []
+    solution = ""
     for cell in jupytext.read(source).cells:
         cell.metadata = nbformat.from_dict({"tags": tags(cell)} if tags(cell) else {})
         if "exercise" in tags(cell):
@@ -56,9 +58,11 @@ def lesson(source: Path, edition: Edition) -> NotebookNode:
         elif "check" in tags(cell) and edition == "solved":
             cell.source = graded(cell.source)
         elif "hint" in tags(cell):
-            cell.source = f"{folded('Hint', cell.source)}\n\n" + folded(
-                "Solution", f"```python\n{solution}\n```"
-            )
+            listing = f"```python\n{solution}\n```"
+            cell.source = f"{folded('Hint', cell.source)}\n\n{folded('Solution', listing)}"
+        elif "reveal" in tags(cell):
+            cell.source = folded("Reveal", cell.source)
+            cells[-1].metadata["jupyter"] = {"outputs_hidden": True}  # until the cell is run
         elif "claims" in tags(cell) and edition == "student":
             continue
         cell.metadata["slideshow"] = {"slide_type": slide_type(cell)}

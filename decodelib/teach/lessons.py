@@ -19,10 +19,15 @@ def write_if_absent(path: Path, content: bytes) -> bool:
     """Create a file, unless there is one. Returns whether it did."""
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with path.open("xb") as file:
-            file.write(content)
+        file = path.open("xb")
     except FileExistsError:
         return False
+    try:
+        with file:
+            file.write(content)
+    except OSError:  # a full disk: next time, half a file would pass for the student's own work
+        path.unlink()
+        raise
     return True
 
 

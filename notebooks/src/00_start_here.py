@@ -9,7 +9,7 @@
 #
 # *About 15 minutes. Downloads GPT-2 (550 MB) once, if it is not here yet. You need Python and a little probability.*
 #
-# Run a cell with **Shift+Enter**, in order from the top. Until you do, the sliders are only pictures.
+# Run a cell with **Shift+Enter**, in order from the top. Until you do, the sliders are only pictures. At each **Predict**, make a guess before you run the next cell, and then open **Reveal**.
 
 # %%
 from collections import Counter
@@ -18,7 +18,7 @@ import decodelib as dl
 from decodelib.show.diagrams import loop_diagram
 from decodelib.show.explorers.start import tokens_explorer, two_prompts_explorer
 from decodelib.show.explorers.streaming import stream_explorer
-from decodelib.show.labels import print_tokens, print_top
+from decodelib.show.printing import print_tokens, print_top
 from decodelib.teach.checking import check
 from decodelib.teach.listing import source
 
@@ -85,12 +85,8 @@ source(type(lm.tokenizer).decode)
 # %%
 tokens_explorer(lm)
 
-# %% [markdown]
-# <details><summary>Reveal</summary>
-#
+# %% [markdown] tags=["reveal"]
 # They are three unrelated ids; the model had to learn that they mean much the same. "hello" is one token and "你好" is four, two for each character. The merges were learned mostly from English, so other scripts are spelled in fragments, which show here as bytes such as `\xe4`. Switch to **bytes** to see them all.
-#
-# </details>
 
 # %% tags=["claims"]
 assert len(ids) > 7 and ids[5] != lm.tokenizer.encode(" unicycle")[-1]
@@ -104,15 +100,20 @@ assert [len(lm.tokenizer.encode(w)) for w in ("hello", "你", "好", "你好")] 
 # **Predict:** what is GPT-2's first choice after "The cat sat on the"?
 
 # %%
-logits = lm.logits("The cat sat on the")[-1]  # the scores for the next token
+prompt = "The cat sat on the"
+logits = lm.logits(prompt)[-1]  # the scores for the next token
 probs = dl.distribution(logits)  # the same, as probabilities
+print(prompt, "___")
 print_top(lm.tokenizer, probs)
 
 mat = lm.tokenizer.encode(" mat")[0]
 print(f"\n␣mat has {probs[mat]:.1%}, in place {(probs > probs[mat]).sum() + 1}")
 
+# %% [markdown] tags=["reveal"]
+# The floor. The mat comes 31st.
+
 # %% [markdown]
-# Not the mat, which comes 31st. More important, nothing is close to certain: the top five together hold less than a third of the probability. Textbook examples with three tidy candidates hide this, so every chart in this course uses the whole vocabulary and shows what "all others" add up to.
+# Nothing is close to certain: the top five together hold less than a third of the probability. Textbook examples with three tidy candidates hide this, so every chart in this course uses the whole vocabulary and shows what "all others" add up to.
 
 # %% [markdown]
 # ## Explore: one space
@@ -130,6 +131,7 @@ assert (probs > probs[mat]).sum() + 1 == 31 and round(probs[mat].item(), 3) == 0
 assert probs.topk(5).values.sum() < 1 / 3
 spaced = dl.distribution(lm.logits("The cat sat on the ")[-1])
 assert not any(lm.tokenizer.decode([t]).startswith(" ") for t in spaced.topk(5).indices)
+assert {"urn", "iced"} <= {lm.tokenizer.decode([t]) for t in spaced.topk(3).indices}
 
 # %% [markdown]
 # ## Explore: the whole loop
@@ -141,6 +143,10 @@ stream_explorer(lm, seed=3)
 
 # %% [markdown]
 # Each token was chosen knowing only the ones before it, and none is ever taken back. Now try the prompt "Write a poem about the sea." GPT-2 does not obey; it carries on as if those words stood on some web page. Following instructions takes further training, which lesson 12 looks at.
+
+# %% tags=["claims"]
+reply = stream_explorer(lm, "Write a poem about the sea.", seed=3).data.text
+assert "when I was 18" in reply and " sea" not in reply
 
 # %% [markdown]
 # ## Exercises
@@ -209,5 +215,7 @@ check(next_word_probs)
 # | [06](06_kv_cache.ipynb), [09](09_batching_and_precision.ipynb), [10](10_speculative_decoding.ipynb) | How do we do it quickly? |
 # | [07](07_beam_search.ipynb), [08](08_stopping_and_streaming.ipynb), [11](11_constrained_decoding.ipynb) | How do we search, stop, and guarantee a format? |
 # | [12](12_prompts_and_chat.ipynb), [13](13_strategy_lab.ipynb) | Does it hold for chat models, and which settings should I use? |
+#
+# Each open lesson holds its own model, so close this tab when you move on.
 #
 # **Sources.** Shannon (1948), *A Mathematical Theory of Communication*. Sennrich, Haddow and Birch (2016), *Neural Machine Translation of Rare Words with Subword Units*. Radford et al. (2019), *Language Models are Unsupervised Multitask Learners*.

@@ -40,10 +40,12 @@ print(torch.tensor([2.0, 5.0, -torch.inf]).softmax(dim=-1))
 # **Predict:** a lot of code writes `-1e9` in place of $-\infty$. When does that go wrong?
 
 # %%
-print(torch.tensor([-2e9, -1e9]).softmax(dim=-1))  # an allowed score, then a "blocked" one
-print(torch.finfo(torch.float16).min)
+scores = torch.tensor([-2e9, -1e9])  # an allowed score, then a "blocked" one
+print("scores: ", scores.tolist())
+print("weights:", scores.softmax(dim=-1).tolist())
+print("the lowest number in fp16:", torch.finfo(torch.float16).min)
 
-# %% [markdown]
+# %% [markdown] tags=["reveal"]
 # It is only a large number. An allowed score that is lower still hands *all* the weight to the blocked position. That is rare; the everyday trouble is that fp16, a 16-bit format that many models use, ends at −65,504, so −1e9 overflows. $-\infty$ exists in all the usual 16- and 32-bit formats, and means what it says.
 
 # %% [markdown]
@@ -81,18 +83,15 @@ heatmaps(
 # %%
 attention_explorer(lm)
 
+# %% [markdown] tags=["reveal"]
+# 100% on itself. The first token has no past, and softmax of a single score is 1. Turn the mask off and weight appears above the diagonal.
+
 # %% [markdown]
-# This head, layer 4 head 11, has learned one job: look at the previous token. Try these:
+# The head that the explorer opens on, layer 4 head 11, has learned one job: look at the previous token. Try these:
 #
 # - **Layer 0, head 1** looks at the token itself, and at earlier copies of it.
 # - **Layer 5, head 5**, on the second "cat", looks at what followed the first one. Heads like it let the model copy, which matters in lesson 05.
 # - Most heads in the later layers put most of their weight on the first token. The weights must add up to 1, and that is where they rest when there is nothing to fetch.
-#
-# <details><summary>Reveal</summary>
-#
-# 100% on itself. The first token has no past, and softmax of a single score is 1. Turn the mask off and weight appears above the diagonal.
-#
-# </details>
 
 # %% tags=["claims"]
 ids = lm.tokenizer.encode("The cat sat on the mat because the cat was tired")
@@ -130,12 +129,8 @@ source(Block.forward)
 # %%
 edit_explorer(lm)
 
-# %% [markdown]
-# <details><summary>Reveal</summary>
-#
+# %% [markdown] tags=["reveal"]
 # With the mask on, the rows before the edit change by exactly 0: not a little, but not at all. The edited row and all after it move. With the mask off, every row moves, the first included. Put your own edit at the start or the end, and check.
-#
-# </details>
 
 # %% tags=["claims"]
 changes = edit_explorer(lm).data[-1]

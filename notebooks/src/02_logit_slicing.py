@@ -16,7 +16,7 @@ import torch.nn.functional as F
 import decodelib as dl
 from decodelib.model.gpt2 import GPT2, Config, untrained
 from decodelib.show.explorers.slicing import loop_explorer, position_explorer
-from decodelib.show.labels import print_top
+from decodelib.show.printing import print_top
 from decodelib.teach.checking import check
 from decodelib.teach.listing import source
 
@@ -32,11 +32,15 @@ torch.set_printoptions(precision=3, sci_mode=False)
 
 # %%
 z = torch.tensor([4.0, 2.0, 1.0])
-print(z.softmax(dim=-1))
-print((z - 100).softmax(dim=-1))
+print("logits:       ", z)
+print("probabilities:", z.softmax(dim=-1))
+print("after z - 100:", (z - 100).softmax(dim=-1))
+
+# %% [markdown] tags=["reveal"]
+# It is $e^{4-2} = 7.4$ times as likely: probability is proportional to $e^z$, not to $z$. And subtracting 100 changes nothing, since the factor $e^{-100}$ cancels above and below.
 
 # %% [markdown]
-# It is $e^{4-2} = 7.4$ times as likely: probability is proportional to $e^z$, not to $z$. And subtracting 100 changes nothing, since the factor $e^{-100}$ cancels above and below. **Only the differences between logits mean anything.**
+# **Only the differences between logits mean anything.**
 
 # %% [markdown]
 # ## Where the logits come from
@@ -69,14 +73,11 @@ print("the head is the embedding table:", lm.net.lm_head.weight is lm.net.wte.we
 # %%
 position_explorer(lm)
 
+# %% [markdown] tags=["reveal"]
+# Inside names: after "The Statue of" and after "New", little else fits. After a lone "The", almost anything does.
+
 # %% [markdown]
 # The *entropy* under the chart measures how spread out the probabilities are: 0 when one token is certain. Lesson 03 defines it.
-#
-# <details><summary>Reveal</summary>
-#
-# Inside names: after "The Statue of" and after "New", little else fits. After a lone "The", almost anything does.
-#
-# </details>
 #
 # Training uses every row. For writing, all rows but the last predict tokens that we already have.
 
@@ -122,7 +123,7 @@ assert greedy.tokens == tokens[7:] and greedy.text.count("I'm not sure if I'll")
 loop_explorer(lm)
 
 # %% [markdown]
-# Step five times, rewind to the start, force " because", and step again. The model carries on from your token as readily as from its own. It cannot tell them apart, because the text is all the memory that it has.
+# Step five times, press **Restart**, force " because", and step again. The model carries on from your token as readily as from its own. It cannot tell them apart, because the text is all the memory that it has.
 
 # %% [markdown]
 # ## Two slips worth knowing
@@ -157,7 +158,8 @@ try:
     changed = (lm.net(ids.repeat(10, 1)).argmax(dim=-1) != proper).float().mean().item()
 finally:
     lm.net.eval()
-print(f"loss {noisy_loss:.1f}; the top token changes at about {round(changed, 1):.0%} of positions")
+print(f"loss {noisy_loss:.1f}")
+print(f"the top token changes at about {round(changed, 1):.0%} of the positions")
 
 # %% [markdown]
 # The loss is only somewhat worse, so the text still looks fine and the bug goes unnoticed. But the top token changes often, and differently on every run: "greedy" is no longer repeatable. Dropout is the whole cause. LayerNorm is sometimes blamed, but it remembers nothing from earlier inputs and works the same in both modes.
@@ -165,17 +167,17 @@ print(f"loss {noisy_loss:.1f}; the top token changes at about {round(changed, 1)
 # **The second slip** is weights that never got loaded. **Predict:** what is the loss of a GPT-2 with random weights?
 
 # %%
-random_net = untrained(Config(), seed=0, spread=0.02)
-ids = torch.randint(50257, (1, 500), generator=torch.Generator().manual_seed(0))  # any text will do
+torch.manual_seed(0)
+ids = torch.randint(50257, (1, 500))  # any text will do
+random_loss = loss(untrained(Config(), seed=0, spread=0.02))
 print(f"even odds for every token: {math.log(50257):.3f}")
-print(f"untrained GPT-2:           {loss(random_net):.1f}")
-del random_net  # half a gigabyte
+print(f"untrained GPT-2:           {random_loss:.1f}")
 
-# %% [markdown]
+# %% [markdown] tags=["reveal"]
 # Even odds would give $-\ln(1/V) = \ln V$. The untrained model is near that, but a little *worse*: its logits are not equal but random, so it has opinions, and they are baseless. Logits of spread $\sigma$ add about $\sigma^2/2$ to the loss. Each logit here adds up 768 random terms of spread 0.02, so $\sigma = 0.02\sqrt{768} = 0.55$, which predicts 10.98. If you ever see a loss near 11 from GPT-2, check the weights.
 
 # %% tags=["claims"]
-assert abs(loss(untrained(Config())) - 10.98) < 0.06
+assert abs(random_loss - 10.98) < 0.06
 ids = torch.tensor([lm.tokenizer.encode(text)])
 assert 0 < noisy_loss - loss(lm.net) < 0.6 and changed > 0.15 and not lm.net.training
 

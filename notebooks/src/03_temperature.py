@@ -8,12 +8,14 @@
 # *About 25 minutes. Uses GPT-2; nothing new to download.*
 
 # %%
+import math
 import random
 
 import torch
 
 import decodelib as dl
-from decodelib.show.explorers.temperature import draw_explorer, temperature_explorer, texts_explorer
+from decodelib.show.explorers.temperature import draw_explorer, temperature_explorer
+from decodelib.show.explorers.texts import temperature_texts_explorer
 from decodelib.show.figures import lines
 from decodelib.show.labels import label
 from decodelib.teach.checking import check
@@ -62,13 +64,10 @@ source(dl.Temperature.__call__)
 # %%
 temperature_explorer(lm)
 
-# %% [markdown]
-# <details><summary>Reveal</summary>
-#
+# %% [markdown] tags=["reveal"]
 # The last one. Every token on the chart *shrinks*. What they lose goes to the tens of thousands of tokens that are too unlikely to get a bar of their own, which at $T = 1.5$ hold about nine tenths of the probability. Heat does not so much promote the second-best idea as open the door to all the bad ones.
-#
-# </details>
-#
+
+# %% [markdown]
 # Now type a prompt with an obvious next word, such as "Thank you very". It takes far more heat to dislodge the leader. The same $T$ does different things at different steps:
 
 # %%
@@ -77,11 +76,16 @@ temperatures = torch.linspace(0, 3, 61).tolist()
 entropies = {}
 for prompt in prompts:
     logits = lm.logits(prompt)[-1]
-    entropies[prompt] = [
-        dl.entropy(dl.distribution(logits, [dl.Temperature(T)])) for T in temperatures
-    ]
-entropies["all tokens equally likely"] = [dl.entropy(torch.full((50257,), 1 / 50257))] * 61
-lines(temperatures, entropies, "Entropy rises with temperature", "temperature T", "entropy (bits)")
+    heated = [dl.distribution(logits, [dl.Temperature(T)]) for T in temperatures]
+    entropies[prompt] = [dl.entropy(probs) for probs in heated]
+lines(
+    temperatures,
+    entropies,
+    "Entropy rises with temperature",
+    "temperature T",
+    "entropy (bits)",
+    level=(math.log2(50257), "all tokens equally likely"),
+)
 
 # %% [markdown]
 # At $T = 1$ one prompt has 7.6 bits, like a die with nearly 200 faces, and the other has almost none. The second holds out until its leader is outvoted by the crowd, then shoots up. Both climb towards the ceiling of $\log_2 50257 = 15.6$ bits. At $T = 2$ they are still well short of it: hot is not the same as uniform.
@@ -125,7 +129,7 @@ draws = torch.tensor([dl.draw(probs, rng.random()) for _ in range(10_000)])
 
 top = probs.topk(4).indices[[0, 3]].tolist()  # the likeliest token, and the fourth
 n = torch.arange(1, 10_001)
-shares = {label(lm.tokenizer, token): ((draws == token).cumsum(dim=0) / n)[19:] for token in top}
+shares = {label(lm.tokenizer, t): ((draws == t).cumsum(dim=0) / n)[19:] for t in top}
 lines(
     n[19:],
     shares,
@@ -151,7 +155,7 @@ assert 1 - probs.topk(40).values.sum() > 1 / 3
 # All three texts use the same seed, and so the same sequence of $u$. Only the temperature differs.
 
 # %%
-texts_explorer(lm)
+temperature_texts_explorer(lm)
 
 # %% [markdown]
 # At 0 the seed makes no difference: this is the greedy text. At 0.7 each seed gives another text that still reads well. At 1.5 it falls apart, because one bad draw becomes part of the prompt for all the rest. The surprisal beside each text is measured with the model's own probabilities, and rises with $T$.
@@ -159,19 +163,21 @@ texts_explorer(lm)
 # **Predict:** does a low temperature make the model more *truthful*?
 
 # %%
-logits = lm.logits("The capital of Australia is the city of")[-1]
+prompt = "The capital of Australia is the city of"
+print(prompt, "___")
+logits = lm.logits(prompt)[-1]
 canberra = lm.tokenizer.encode(" Canberra")[0]
 for T in (1, 0.5, 0):
     probs = dl.distribution(logits, [dl.Temperature(T)])
     leader = lm.tokenizer.decode([probs.argmax()])
     print(f"T = {T:<4}{leader} {probs.max():.0%}, Canberra {probs[canberra]:.0%}")
 
-# %% [markdown]
+# %% [markdown] tags=["reveal"]
 # No. Cooling favours what is *likely*, and here the likeliest answer is wrong. At $T = 1$ the model sometimes says Canberra; at $T = 0$ it is wrong every time.
 
 # %% tags=["claims"]
 assert probs[canberra] == 0 and dl.distribution(logits)[canberra] > 0.01
-texts = texts_explorer(lm).data
+texts = temperature_texts_explorer(lm).data
 surprise = [-sum(step.log_prob for step in trace.steps) for trace in texts.values()]
 assert surprise == sorted(surprise)
 

@@ -12,8 +12,9 @@ import torch
 
 import decodelib as dl
 from decodelib.show.explorers.filters import filters_explorer
+from decodelib.show.explorers.texts import filtered_texts_explorer
 from decodelib.show.figures import lines
-from decodelib.show.labels import print_tokens
+from decodelib.show.printing import print_tokens
 from decodelib.teach.checking import check
 from decodelib.teach.listing import source
 
@@ -32,14 +33,19 @@ mass = {
     name: logits.softmax(dim=-1).sort(descending=True).values.cumsum(dim=-1)
     for name, logits in [("peaked: …stands in New", peaked), ("flat: …intelligence is", flat)]
 }
+needed = [int((totals < 0.9).sum()) + 1 for totals in mass.values()]
 lines(
     range(1, 50258),
     mass,
-    "How many tokens hold the probability?",
+    "How many tokens hold 90% of the probability?",
     "likeliest tokens counted",
     "their total probability",
     log="x",
     percent=True,
+    level=(0.9, "90%"),
+    notes={
+        f"{n} tokens": (n, totals[n - 1]) for n, totals in zip(needed, mass.values(), strict=True)
+    },
 )
 
 # %% [markdown]
@@ -55,7 +61,7 @@ print(f"beyond rank 2,000: {tail:.1%} a draw, {1 - (1 - tail) ** 50:.0%} at leas
 # No single one of them matters, but together they will turn up, and the model then has to continue from there. The cure is to *filter*: remove the tail and share its probability among the survivors. Filters differ only in where they cut.
 
 # %% tags=["claims"]
-assert [int((m < 0.9).sum()) + 1 for m in mass.values()] == [2, 361]
+assert needed == [2, 361]
 assert 1 - (1 - tail) ** 50 > 0.5
 
 # %% [markdown]
@@ -83,17 +89,18 @@ source(dl.TopK.__call__)
 # **Predict:** with $p = 0.9$, how many survive from 0.5, 0.35, 0.1, 0.05? And from 0.95, 0.03, 0.02?
 
 # %%
-for probs in ([0.5, 0.35, 0.1, 0.05], [0.95, 0.03, 0.02]):
-    print(dl.distribution(torch.tensor(probs).log(), [dl.TopP(0.9)]))
+for probs in (torch.tensor([0.5, 0.35, 0.1, 0.05]), torch.tensor([0.95, 0.03, 0.02])):
+    print("before:", probs)
+    print("after: ", dl.distribution(probs.log(), [dl.TopP(0.9)]))
 
-# %% [markdown]
+# %% [markdown] tags=["reveal"]
 # Three, then one. The running total goes 0.5, 0.85, 0.95, and **the token that crosses $p$ stays**. Drop it, a common bug, and the second case has no token left at all.
 
 # %%
 source(dl.TopP.__call__)
 
 # %% [markdown]
-# The code works from the other end, which comes to the same: it drops the longest tail that holds at most $1 - p$. `contenders` only saves time, by setting aside tokens too small to have a chance.
+# Sort, take running totals, and find where they reach $p$. `contenders` only saves time, by setting aside tokens too small to have a chance, and `enough` allows for rounding.
 
 # %% [markdown]
 # ## Explore: peaked beside flat
@@ -105,13 +112,10 @@ source(dl.TopP.__call__)
 # %%
 filters_explorer(lm)
 
-# %% [markdown]
-# <details><summary>Reveal</summary>
-#
+# %% [markdown] tags=["reveal"]
 # No. At $k = 50$ the left side keeps dozens of wrong endings for "New", while the right throws away over a third of its probability, much of it on perfectly good words. Top-p adapts: at 0.9 it keeps 2 tokens on the left and 361 on the right.
-#
-# </details>
-#
+
+# %% [markdown]
 # Now set $T = 1.5$ with top-p at 0.9, and change the **Order**.
 
 # %% [markdown]
@@ -157,33 +161,32 @@ source(dl.Typical.__call__)
 # %%
 filters_explorer(lm, temperature=1.0, min_p=0.05, typical=1.0)
 
-# %% [markdown]
-# <details><summary>Reveal</summary>
-#
+# %% [markdown] tags=["reveal"]
 # Min-p never can. Typical sampling does: with min-p at 0 and typical at 0.5, the leaders on the right are cut for being too predictable. It is the only filter here that trims the head as well as the tail.
+
+# %% [markdown]
+# ## Explore: hot texts
 #
-# </details>
+# Four texts at $T = 1.5$, from the same random numbers. Each has one filter after the temperature, or none.
 #
-# Min-p judges each token against the leader, not by a running total, so a fat tail cannot talk its way in. That shows when the text is hot:
+# **Predict:** which filter fails to keep its text sane?
 
 # %%
-for name, filters in [
-    ("no filter", []),
-    ("top-p 0.9", [dl.TopP(0.9)]),
-    ("min-p 0.1", [dl.MinP(0.1)]),
-]:
-    rules = [dl.Temperature(1.5), *filters]
-    trace = dl.generate(
-        lm, "The future of artificial intelligence is", rules, max_new_tokens=20, seed=1
-    )
-    print(f"{name}: {trace.text!r}")
+filtered_texts_explorer(lm)
+
+# %% [markdown] tags=["reveal"]
+# Top-p. At $T = 1.5$ it admits thousands of tokens, and its text falls apart as the unfiltered one does. Top-k ignores the heat, and min-p judges each token against the leader, so a fat tail cannot talk its way past either.
 
 # %% [markdown]
-# At $T = 1.5$, top-p still admits thousands of tokens and barely helps. Min-p admits a few dozen, and the sentence holds together. One sample proves little; lesson 13 shows how to measure such differences.
+# One sample proves little, so try other seeds. Lesson 13 shows how to measure such differences.
 
 # %% tags=["claims"]
 assert dl.distribution(flat, [dl.Typical(0.5)])[flat.argmax()] == 0
-assert 24 <= survivors(flat, [dl.Temperature(1.5), dl.MinP(0.1)]) < 100
+free, top_k, top_p, min_p = (
+    -sum(step.log_prob for step in trace.steps) / len(trace.steps)
+    for trace in filtered_texts_explorer(lm).data.values()
+)
+assert min(free, top_p) > 1.8 * max(top_k, min_p)
 
 # %% [markdown]
 # ## Exercises

@@ -51,8 +51,11 @@ lines(
     percent=True,
 )
 
+# %% [markdown] tags=["reveal"]
+# More. Each sentence starts near zero and climbs with every copy, even the nonsense.
+
 # %% [markdown]
-# More. Each sentence starts near zero and climbs with every copy, even the nonsense. As prediction this is sensible: a web page that has said something five times will probably say it again. But in generation the model reads its own output, so one chance repeat is evidence for the next. Greedy decoding, which never takes the less likely exit, cannot get out.
+# The model is predicting well here: a web page that has said something five times will probably say it again. But in generation the model reads its own output, so one chance repeat is evidence for the next. Greedy decoding, which never takes the less likely exit, cannot get out.
 
 # %% tags=["claims"]
 for chance in chances.values():
@@ -68,11 +71,15 @@ assert dl.generate(lm, "My favourite food is", [greedy], max_new_tokens=40).text
 
 # %%
 z = torch.tensor([-2.0, -2.0, -2.0])
+print("no penalty: ", z.softmax(dim=-1))
 print("divided:    ", torch.tensor([-2.0 / 2, -2.0, -2.0]).softmax(dim=-1))
 print("the library:", dl.distribution(z, [dl.RepetitionPenalty(2)], history=[0]))
 
+# %% [markdown] tags=["reveal"]
+# It *rewards* the repeat, since −1 is more than −2.
+
 # %% [markdown]
-# It *rewards* the repeat, since −1 is more than −2. So implementations divide positive logits and multiply negative ones:
+# Implementations therefore divide positive logits and multiply negative ones:
 
 # %%
 source(dl.RepetitionPenalty.__call__)
@@ -108,13 +115,10 @@ source(dl.PresencePenalty.__call__, dl.FrequencyPenalty.__call__)
 # %%
 penalty_explorer(lm)
 
-# %% [markdown]
-# <details><summary>Reveal</summary>
-#
+# %% [markdown] tags=["reveal"]
 # On GPT-2's own logits, less than 1.1 does it. With the same distribution shifted to mean 0, it takes more than 1.25. Now put the repetition penalty back to 1 and use **Frequency** or **Presence**: the box no longer makes any difference. Frequency acts twice as strongly, because `␣dog` has occurred twice.
-#
-# </details>
-#
+
+# %% [markdown]
 # Notice who takes over: `␣dogs`, which the penalty does not touch. Penalties see ids, not meanings.
 
 # %% tags=["claims"]
@@ -141,14 +145,18 @@ source(dl.NoRepeatNgram.__call__)
 # %%
 prompt = "I moved to New York last year. The best thing about living in New"
 for name, rules in [("no blocking", []), ("no 2-gram twice", [dl.NoRepeatNgram(2)])]:
-    print(f"{name:>15}: …New{dl.generate(lm, prompt, [*rules, greedy], max_new_tokens=8).text}")
+    trace = dl.generate(lm, prompt, [*rules, greedy], max_new_tokens=8)
+    print(f"{name:>15}: …New{trace.text}")
+
+# %% [markdown] tags=["reveal"]
+# The city can be named only once, so the writer moves to New Jersey.
 
 # %% [markdown]
-# The city can be named only once. Good text repeats all the time: names, technical terms, variables in code, and "of the". None of these rules can tell those from a loop.
+# Good text repeats all the time: names, technical terms, variables in code, and "of the". None of these rules can tell those from a loop.
 
 # %% tags=["claims"]
 assert dl.generate(lm, prompt, [greedy], max_new_tokens=1).text == " York"
-assert "York" not in dl.generate(lm, prompt, [dl.NoRepeatNgram(2), greedy], max_new_tokens=8).text
+assert trace.text.startswith(" Jersey")
 
 # %% [markdown]
 # ## Explore: a whole text

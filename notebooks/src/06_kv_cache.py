@@ -79,12 +79,8 @@ print("same text:  ", write(use_cache=True).text == write(use_cache=False).text)
 # %%
 race_explorer(lm)
 
-# %% [markdown]
-# <details><summary>Reveal</summary>
-#
+# %% [markdown] tags=["reveal"]
 # The first: both must read the prompt. After that the cached steps drop to a low, level cost, while each uncached step does the prefill again, one token longer. Paste in a longer prompt and the gap widens.
-#
-# </details>
 
 # %% [markdown]
 # ## How does a step's cost grow?
@@ -157,13 +153,10 @@ assert cache.store.nbytes / 769 == 72 * 1024
 # %%
 memory_explorer()
 
-# %% [markdown]
-# <details><summary>Reveal</summary>
-#
+# %% [markdown] tags=["reveal"]
 # 2 GiB for one user, and a batch of 8 already needs more than the weights. The weights are shared by everyone; the cache is not.
-#
-# </details>
-#
+
+# %% [markdown]
 # Now lower **KV heads**. In *grouped-query attention* several query heads share one set of keys and values, which shrinks the cache by that factor. It is a choice made in training, and many recent models make it.
 #
 # FlashAttention is sometimes listed as another way to shrink the cache. It is not: it computes exact attention without storing the table of weights, and every key and value stays.

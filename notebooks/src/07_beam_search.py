@@ -74,13 +74,10 @@ assert (
 # %%
 beam_explorer(lm, prompt)
 
-# %% [markdown]
-# <details><summary>Reveal</summary>
-#
+# %% [markdown] tags=["reveal"]
 # Not safely. Watch "Leading now" as you step: the leader changes, and takes its earlier words with it. A token is final only once every beam descends from it.
-#
-# </details>
-#
+
+# %% [markdown]
 # Notice too how soon the beams come to share a past. Most of the width goes on slight variations of the last few tokens.
 
 # %% tags=["claims"]
@@ -97,13 +94,15 @@ assert len({tuple(h.tokens[:4]) for h in search.hypotheses}) == 1
 
 # %%
 for beams in (1, 2, 3):
-    best = dl.beam_search(lm, "The meaning of life is", beams=beams, max_new_tokens=10).hypotheses[
-        0
-    ]
+    search = dl.beam_search(lm, "The meaning of life is", beams=beams, max_new_tokens=10)
+    best = search.hypotheses[0]
     print(f"beams={beams} {best.log_prob:6.1f} {best.text!r}")
 
+# %% [markdown] tags=["reveal"]
+# No: with two beams the result is about ten times *less* likely. Greedy's path had a weak stretch, two rivals overtook it, and it was pruned before its easy finish could pay off.
+
 # %% [markdown]
-# No: with two beams the result is about ten times *less* likely. Greedy's path had a weak stretch, two rivals overtook it, and it was pruned before its easy finish could pay off. Type this prompt into the explorer, with two beams, and find the step. Beam search is an approximation, with no guarantee even of beating greedy.
+# Type this prompt into the explorer, with two beams and ten tokens, and find the step at which greedy's path is lost. Beam search is an approximation, with no guarantee even of beating greedy.
 
 # %% tags=["claims"]
 one, two = (
@@ -120,12 +119,11 @@ assert 8 < math.exp(one.log_prob - two.log_prob) < 13
 # $$\text{score} = \frac{\log P}{\text{length}^{\,\alpha}}$$
 
 # %%
+prompt = "Thank you for reading."
 for alpha in (0, 1):
-    search = dl.beam_search(
-        lm, "Thank you for reading.", beams=4, max_new_tokens=25, length_penalty=alpha
-    )
+    search = dl.beam_search(lm, prompt, beams=4, max_new_tokens=25, length_penalty=alpha)
     best = search.hypotheses[0]
-    print(f"α = {alpha}: log P {best.log_prob:5.1f}, length {len(best.tokens):2}, {best.text!r}")
+    print(f"α = {alpha}: log P {best.log_prob:.1f}, length {len(best.tokens)}\n{best.text!r}")
 
 # %% [markdown]
 # With $\alpha = 0$ the winner is to say nothing at all. With $\alpha = 1$ the score is the average per token, and a long, highly predictable scrap of web page wins. $\alpha$ goes by the name `length_penalty`, although raising it *favours* long texts.
@@ -133,13 +131,11 @@ for alpha in (0, 1):
 # With $\alpha$ above 0 (the default is 1), a live beam's score can still rise, so it is hard to know when to stop. Once as many texts have finished as there are beams, `early_stopping=True` ends the search at once. `False` goes on while the best live beam would beat one of them if it ended now. `"never"` goes on while it possibly could, at any length.
 
 # %%
-for early_stopping in (True, False, "never"):
-    search = dl.beam_search(
-        lm, "Follow us on Twitter", beams=2, max_new_tokens=30, early_stopping=early_stopping
-    )
-    print(
-        f"{early_stopping!s:>5}: {len(search.steps):2} steps, best score {search.hypotheses[0].score:.2f}"
-    )
+prompt = "Follow us on Twitter"
+for early in (True, False, "never"):
+    search = dl.beam_search(lm, prompt, beams=2, max_new_tokens=30, early_stopping=early)
+    score = search.hypotheses[0].score
+    print(f"{early!s:>5}: {len(search.steps):2} steps, best score {score:.2f}")
 
 # %% [markdown]
 # Patience costs steps, and the best score can only stay level or improve. Here two more steps find a better text, and the sixteen after that find nothing.
@@ -159,8 +155,9 @@ assert runs[0].hypotheses[0].score < runs[1].hypotheses[0].score == runs[2].hypo
 
 # %%
 prompt = "I enjoy walking with my cute dog"
-beam = dl.beam_search(lm, prompt, beams=5, max_new_tokens=43, early_stopping=True).hypotheses[0]
-sampled = dl.generate(lm, prompt, [dl.TopP(0.95)], max_new_tokens=43, seed=3)
+settings = {"beams": 5, "max_new_tokens": 43, "early_stopping": True}
+beam = dl.beam_search(lm, prompt, **settings).hypotheses[0]
+sampled = dl.generate(lm, prompt, [dl.TopP(0.95)], max_new_tokens=43, seed=12)
 print(repr(beam.text), repr(sampled.text), sep="\n\n")
 
 replayed = dl.generate(lm, prompt, [dl.ForceTokens(beam.tokens)], max_new_tokens=43)
@@ -168,19 +165,15 @@ surprisal = {
     name: [bits(step.log_prob) for step in trace.steps]
     for name, trace in [("5 beams", replayed), ("sampled, p = 0.95", sampled)]
 }
-lines(
-    range(1, 44), surprisal, "Beam search finds text with no surprises", "token", "surprisal (bits)"
-)
+lines(range(1, 44), surprisal, "Beam search avoids surprises", "token", "surprisal (bits)")
 
 # %% [markdown]
 # The search did its job, and the result is a loop: as lesson 05 showed, nothing is more probable than a repeat. A text that tells you something has to surprise you now and then.
 #
-# So beam search suits tasks where the input nearly fixes the answer, such as translation and speech recognition. It is a poor fit for chat: the text is bland, it cannot be streamed, and every beam needs its own cache. Rules work in it as they do elsewhere, so the usual patch is to block repeats:
+# So beam search suits tasks where the input nearly fixes the answer, such as translation and speech recognition. It is a poor fit for chat: the text is bland, it cannot be shown as it is written, and every beam needs its own cache. Rules work in it as they do elsewhere, so the usual patch is to block repeats:
 
 # %%
-search = dl.beam_search(
-    lm, prompt, [dl.NoRepeatNgram(2)], beams=5, max_new_tokens=43, early_stopping=True
-)
+search = dl.beam_search(lm, prompt, [dl.NoRepeatNgram(2)], **settings)
 print(search.hypotheses[0].text)
 
 # %% [markdown]
@@ -190,6 +183,14 @@ print(search.hypotheses[0].text)
 assert beam.text.endswith("walk with him again. I'm not sure if I'll")
 assert search.hypotheses[0].text.endswith("it's time for me to take a break")
 assert sum(surprisal["5 beams"]) < sum(surprisal["sampled, p = 0.95"]) / 3
+
+import torch
+
+torch.manual_seed(0)
+for _ in range(10):  # another processor's last digits must not change a printed sample
+    rules = [lambda z, _: z + 1e-4 * torch.randn_like(z), *sampled.rules]
+    for i, step in enumerate(sampled.steps):
+        assert dl.draw(sampled.distribution(i, rules), step.uniform) == step.token
 
 # %% [markdown]
 # ## Exercises
@@ -205,9 +206,7 @@ def likeliest_path(table, start, steps):
     ### BEGIN SOLUTION
     paths = [(1.0, [start])]
     for _ in range(steps):
-        paths = [
-            (p * q, [*path, token]) for p, path in paths for token, q in enumerate(table[path[-1]])
-        ]
+        paths = [(p * q, [*path, b]) for p, path in paths for b, q in enumerate(table[path[-1]])]
     return max(paths)[1][1:]
     ### END SOLUTION
 

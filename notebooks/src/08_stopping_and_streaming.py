@@ -8,16 +8,12 @@
 # *About 30 minutes. Uses GPT-2; nothing new to download.*
 
 # %%
-import math
-
-import torch
-
 import decodelib as dl
 from decodelib.decoding.text import TextStream
 from decodelib.measure.passages import python_manual
 from decodelib.show.explorers.streaming import stream_explorer, window_explorer
 from decodelib.show.figures import lines
-from decodelib.show.labels import print_top
+from decodelib.show.printing import print_top
 from decodelib.teach.checking import check
 from decodelib.teach.listing import source
 
@@ -40,15 +36,17 @@ print(f"{1 - 0.9**20:.0%}")
 # **Predict:** where along a short news item does GPT-2 give EOS any chance?
 
 # %%
-news = "The match was cancelled because of rain. Tickets will be refunded next week. This is a developing story. Please check back for updates."
+news = (
+    "The match was cancelled because of rain. Tickets will be refunded next week. "
+    "This is a developing story. Please check back for updates."
+)
 ids = lm.tokenizer.encode(news)
 probs = lm.logits(ids).softmax(dim=-1)
 eos = lm.tokenizer.eos_ids[0]
 
 stops = [t for t in range(len(ids)) if lm.tokenizer.decode([ids[t]]) == "."]
-notes = {
-    "…" + lm.tokenizer.decode(ids[t - 1 : t + 1]).strip(): (t, probs[t, eos].item()) for t in stops
-}
+last_words = ["…" + lm.tokenizer.decode(ids[t - 1 : t + 1]).strip() for t in stops]
+notes = {words: (t, probs[t, eos]) for words, t in zip(last_words, stops, strict=True)}
 lines(
     range(len(ids)),
     {"EOS": probs[:, eos]},
@@ -59,23 +57,24 @@ lines(
     notes=notes,
 )
 
+# %% [markdown] tags=["reveal"]
+# Only after full stops, and more so as the text begins to sound like the end of a page.
+
 # %% [markdown]
-# Only after full stops, and more so as the text begins to sound like the end of a page. EOS does not mean "end of sentence". (Put your own text in `news` to see its curve.) Even at the very end it is not the leader:
+# EOS does not mean "end of sentence". (Put your own text in `news` to see its curve.) Even at the very end it is not the leader:
 
 # %%
 print_top(lm.tokenizer, probs[-1], 2)
-endings = [
-    trace.stop_reason for trace in dl.generate_batch(lm, [news] * 100, max_new_tokens=1, seed=0)
-]
+samples = dl.generate_batch(lm, [news] * 100, max_new_tokens=1, seed=0)
+endings = [trace.stop_reason for trace in samples]
 print(f"\n{endings.count('eos')} of 100 samples stopped here")
 
 # %% [markdown]
 # About a quarter of the samples stop, in line with its probability. Greedy would write a newline and carry on.
 
 # %% tags=["claims"]
-assert (probs[stops, eos].diff() > 0).all() and probs[:, eos].index_fill(
-    0, torch.tensor(stops), 0
-).max() < 0.005
+assert (probs[stops, eos].diff() > 0).all()
+assert all(probs[t, eos] < 0.005 for t in range(len(ids)) if t not in stops)
 assert probs[-1].argmax() != eos and 17 <= endings.count("eos") <= 35
 
 # %% [markdown]
@@ -106,14 +105,16 @@ assert [trace.stop_reason for trace in traces] == ["eos", "length", "stop"]
 
 # %%
 tokens = [8582, 25081]
+print("bytes:     ", [lm.tokenizer.pieces[token] for token in tokens])
 print("one by one:", [lm.tokenizer.decode([token]) for token in tokens])
 output = TextStream(lm.tokenizer, stops=[], max_tokens=10)
 print("streamed:  ", [output.push(token) for token in tokens])
 
+# %% [markdown] tags=["reveal"]
+# Each token holds half of the character's four bytes, and half a character can only be shown as replacement marks, �. The stream holds the first half back until the rest arrives.
+
 # %% [markdown]
-# Each token holds half of the character's four bytes, and alone each becomes the replacement mark �. The stream holds the first half back until the rest arrives.
-#
-# Stop strings need the same patience, since they too can span tokens, and what has been shown cannot be taken back. Here the stop string is "the end":
+# A stream must be patient with stop strings too, since they can span tokens, and what has been shown cannot be taken back. Here the stop string is "the end":
 
 # %%
 output = TextStream(lm.tokenizer, stops=["the end"], max_tokens=10)
@@ -180,18 +181,16 @@ assert min(recall[:4]) > 0.1 and max(recall[4:]) < 0.001
 # **Predict:** what happens to the time for each step once cropping begins?
 
 # %%
-window_explorer(
-    lm,
-    "My cat is called Biscuit. She sleeps all day on the warm shelf above the radiator, and comes down only when she hears the fridge. Everyone in the street knows her.",
+story = (
+    "My cat is called Biscuit. She sleeps all day on the warm shelf above the radiator, and "
+    "comes down only when she hears the fridge. Everyone in the street knows her."
 )
+window_explorer(lm, story)
+
+# %% [markdown] tags=["reveal"]
+# It jumps. Dropping the first token moves every other token to a new position, and all the cached keys and values were computed for the old ones. The cache is useless, and each step is a full prefill. At the real 1,024 tokens, that is the large ratio that you measured in lesson 06.
 
 # %% [markdown]
-# <details><summary>Reveal</summary>
-#
-# It jumps. Dropping the first token moves every other token to a new position, and all the cached keys and values were computed for the old ones. The cache is useless, and each step is a full prefill. At the real 1,024 tokens, that is the large ratio that you measured in lesson 06.
-#
-# </details>
-#
 # Later designs ease these limits. With *rotary position embeddings* (RoPE), queries and keys are rotated by an angle that grows with position, so that a score depends on the distance between two tokens and not on where they stand. *Sliding-window attention* trains each layer to look back only a fixed distance, so that old cache entries can be dropped without redoing the rest. And *YaRN* rescales RoPE's angles, with a little more training, to stretch a model to a longer context than it first learned.
 
 # %% [markdown]
@@ -206,9 +205,11 @@ window_explorer(
 # %% tags=["exercise"]
 def stop_chances(eos_probs):
     ### BEGIN SOLUTION
-    return [
-        p * math.prod(1 - earlier for earlier in eos_probs[:i]) for i, p in enumerate(eos_probs)
-    ]
+    chances, still_going = [], 1.0
+    for p in eos_probs:
+        chances.append(still_going * p)
+        still_going *= 1 - p
+    return chances
     ### END SOLUTION
 
 

@@ -19,7 +19,8 @@ from decodelib.measure.distributions import kl_divergence
 from decodelib.measure.timing import race
 from decodelib.model.gpt2 import causal_mask
 from decodelib.model.precision import rounded
-from decodelib.show.explorers.batching import padding_explorer, rounding_explorer
+from decodelib.show.explorers.batching import padding_explorer
+from decodelib.show.explorers.rounding import rounding_explorer
 from decodelib.show.figures import labelled_points, lines
 from decodelib.teach.checking import check
 from decodelib.teach.listing import source
@@ -59,22 +60,17 @@ causal_mask(positions, positions)[0, 0].int()
 # %%
 padding_explorer(lm)
 
-# %% [markdown]
-# <details><summary>Reveal</summary>
-#
+# %% [markdown] tags=["reveal"]
 # None. Each gives a perfectly valid distribution, just not the right one, and that is what makes padding bugs last. Only the fourth matches the prompt run alone.
-#
-# </details>
-#
+
+# %% [markdown]
 # The test for any batching code is the same: each row must equal its solo run.
 
 # %%
 prompts = ["Hello", "The cat sat on the", "In 1969, the first people to walk on the Moon"]
 together = dl.generate_batch(lm, prompts, [greedy], max_new_tokens=12)
-[
-    trace.text == dl.generate(lm, prompt, [greedy], max_new_tokens=12).text
-    for prompt, trace in zip(prompts, together, strict=True)
-]
+alone = [dl.generate(lm, prompt, [greedy], max_new_tokens=12) for prompt in prompts]
+[a.text == b.text for a, b in zip(together, alone, strict=True)]
 
 # %% [markdown]
 # They do. Padding is still wasted work, so `generate_batch` sorts the prompts by length and groups like with like. A row that ends leaves the batch.
@@ -94,31 +90,32 @@ assert min(gaps[:3]) > 0.05 and gaps[3] < 1e-3
 
 # %%
 sizes, steps = [1, 2, 4, 8, 16, 32], 5
-jobs = {
-    size: partial(dl.generate_batch, lm, ["Once"] * size, [dl.MinLength(steps), greedy], steps)
-    for size in sizes
-}
+write = partial(dl.generate_batch, lm, rules=[dl.MinLength(steps), greedy], max_new_tokens=steps)
+jobs = {size: partial(write, ["Once"] * size) for size in sizes}
 seconds = race(jobs)
 speed = np.array([size * steps / seconds[size] for size in sizes])
 lines(
     sizes,
-    {"speed": speed},
+    {"measured": speed},
     "Throughput grows with the batch",
     "texts in the batch",
     "tokens a second, all texts together",
+    level=(np.median(speed[0]), "if every row cost a full step"),
 )
 
+# %% [markdown] tags=["reveal"]
+# Far less than 16 times: about twice as long, on the machine that this lesson was written on.
+
 # %% [markdown]
-# The chart shows *throughput*, the tokens written each second over all rows. If 16 rows took 16 times as long, it would be flat. In the saved run they take about twice as long, and it climbs steeply at first, and then more slowly. (The band shows the range of three runs.)
+# The chart shows *throughput*, the tokens written each second over all rows, with a band for the range of three runs. It climbs steeply at first, and then more slowly.
 #
-# The reason is that one token uses each of the 124 million weights for just one multiplication. They are far too many for the processor's own small, fast memory, so every step fetches them all again:
+# Extra rows are cheap because one token uses each of the 124 million weights for just one multiplication. They are far too many for the processor's own small, fast memory, so every step fetches them all again:
 
 # %%
 megabytes = sum(weight.nbytes for weight in lm.net.parameters()) / 1e6
 step = np.median(seconds[1]) / steps
-print(
-    f"{megabytes:.0f} MB of weights, read in {step * 1000:.0f} ms: {megabytes / 1000 / step:.0f} GB/s"
-)
+rate = megabytes / 1000 / step
+print(f"{megabytes:.0f} MB of weights, read in {step * 1000:.0f} ms: {rate:.0f} GB/s")
 
 # %% [markdown]
 # That rate is set by how fast the computer's memory can deliver, its *bandwidth*: the arithmetic alone would take a fraction of the time, as the larger batches show. **Decoding is bound by memory, not by arithmetic.** The processor mostly waits, and a batch gives it more to do with each weight once it arrives. Prefill does the same across positions, which explains lesson 06's puzzle.
@@ -163,7 +160,7 @@ labelled_points(
 )
 
 # %% [markdown]
-# Up is faster and left is more faithful. fp16's error is negligible. int8's is a hundred times larger or more, though still small. Speed depends on whether there is fast code for the format on your processor: in the saved run, bf16 gains far less than fp16 from the same bytes. Where there is none, the library rounds the weights but keeps them in fp32, and the point lies near the line.
+# Up is faster and left is more faithful. fp16's error is negligible. int8's is a hundred times larger or more, though still small. Speed depends on whether there is fast code for the format on your processor: on ours, bf16 gains far less than fp16 from the same bytes. Where there is no such code, the library rounds the weights but keeps them in fp32, and the point lies near the line.
 #
 # From here on, lessons that write in bulk load `precision="fp16"`.
 
@@ -186,13 +183,10 @@ print(f"the top token changes at {changed:.0%} of the positions")
 # %%
 rounding_explorer(lm)
 
-# %% [markdown]
-# <details><summary>Reveal</summary>
-#
+# %% [markdown] tags=["reveal"]
 # Only the differences between logits matter, but the bits are spent on their common offset. Between 64 and 128, bf16 counts in steps of 0.5, which is wider than the gaps between the leaders. They collapse into ties, and argmax takes the lowest id. Subtract the offset first, and the same 8 bits are plenty.
-#
-# </details>
-#
+
+# %% [markdown]
 # In GPT-2 that offset comes from a few huge entries of the final vector. The library keeps those 16 of the 768 in fp32, in both its bf16 and its int8 head.
 
 # %% tags=["claims"]

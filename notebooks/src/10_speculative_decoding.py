@@ -19,6 +19,7 @@ from decodelib.decoding.speculative import accept_or_replace, residual
 from decodelib.measure.timing import race
 from decodelib.show.explorers.speculation import speculation_explorer
 from decodelib.show.figures import grouped_bars, lines
+from decodelib.show.theme import BLUE, GREEN, RED
 from decodelib.teach.checking import check
 from decodelib.teach.listing import source
 
@@ -36,13 +37,10 @@ torch.set_printoptions(precision=3, sci_mode=False)
 prompt = "The best way to learn a new language is"
 result = dl.speculate(target, draft, prompt, [greedy], lookahead=4, max_new_tokens=24)
 for round_ in result.rounds:
-    print(
-        f"guessed {target.tokenizer.decode(round_.guesses)!r:<32} wrote {target.tokenizer.decode(round_.tokens)!r}"
-    )
-print(
-    "same as the target alone:",
-    result.text == dl.generate(target, prompt, [greedy], max_new_tokens=24).text,
-)
+    guessed, wrote = (target.tokenizer.decode(ids) for ids in (round_.guesses, round_.tokens))
+    print(f"guessed {guessed!r:<24} wrote {wrote!r}")
+alone = dl.generate(target, prompt, [greedy], max_new_tokens=24)
+print("same as the target alone:", result.text == alone.text)
 
 # %% [markdown]
 # Every round writes at least one token, so a bad draft costs time and never quality. When all four guesses pass, the same pass has also scored the token after them, and the round writes five.
@@ -82,9 +80,8 @@ print("accepted", accepted, "\nreplaced", replaced, "\ntogether", accepted + rep
 rng = random.Random(0)
 exact, naive = [], []
 for _ in range(10_000):
-    was_accepted, token = accept_or_replace(
-        p, q, dl.draw(q, rng.random()), rng.random(), rng.random()
-    )
+    guess = dl.draw(q, rng.random())
+    was_accepted, token = accept_or_replace(p, q, guess, rng.random(), rng.random())
     exact.append(token)
     naive.append(token if was_accepted else dl.draw(p, rng.random()))
 
@@ -98,9 +95,10 @@ grouped_bars(
     shares,
     "Only the residual gives back p",
     "share of 10,000 tokens",
+    colours=[BLUE, GREEN, RED],
 )
 
-# %% [markdown]
+# %% [markdown] tags=["reveal"]
 # Token 2 already had its full share from accepted guesses. Drawing from $p$ gives it a second chance, and the output leans towards the draft.
 
 # %% tags=["claims"]
@@ -117,21 +115,15 @@ assert shares["replace from p"][2] > 0.26
 # %%
 speculation_explorer(target, draft, prompt)
 
-# %% [markdown]
-# <details><summary>Reveal</summary>
-#
+# %% [markdown] tags=["reveal"]
 # Never. A guess can be rejected only where $q > p$, and there the residual is 0. Look also for a guess that the target thinks unlikely and accepts anyway: all that counts is the ratio.
-#
-# </details>
 
 # %% [markdown]
 # ## Does it pay?
 #
-# If each guess is accepted with probability $\alpha$, a round with a *lookahead* of $\gamma$ guesses writes on average
+# If each guess is accepted with probability $\alpha$, a round with a *lookahead* of $\gamma$ guesses writes this many tokens on average: one for certain, a second if the first guess passes, and so on.
 #
 # $$1 + \alpha + \dots + \alpha^\gamma = \frac{1 - \alpha^{\gamma+1}}{1 - \alpha}$$
-#
-# tokens.
 
 
 # %%
@@ -139,7 +131,8 @@ def tokens_a_round(alpha, lookahead):
     return sum(alpha**i for i in range(lookahead + 1))
 
 
-[round(tokens_a_round(alpha, lookahead), 2) for alpha, lookahead in [(0.6, 2), (0.8, 5), (0.9, 10)]]
+for alpha, lookahead in [(0.6, 2), (0.8, 5), (0.9, 10)]:
+    print(f"α = {alpha}, γ = {lookahead:2}: {tokens_a_round(alpha, lookahead):.2f} tokens")
 
 # %% [markdown]
 # A round costs $\gamma$ draft steps and one target step. If a draft step costs $c$ target steps, the speed-up should be those tokens divided by $\gamma c + 1$. We measure $\alpha$ and $c$, predict, and then time the real thing.
@@ -148,10 +141,8 @@ def tokens_a_round(alpha, lookahead):
 story = "Scientists at the university have discovered that"
 lookaheads = [1, 2, 4, 8, 16]
 jobs = {n: partial(dl.speculate, target, draft, story, [greedy], n, 36) for n in lookaheads}
-jobs |= {
-    name: partial(dl.generate, model, story, [greedy], 36)
-    for name, model in [("target", target), ("draft", draft)]
-}
+jobs["target"] = partial(dl.generate, target, story, [greedy], 36)
+jobs["draft"] = partial(dl.generate, draft, story, [greedy], 36)
 seconds = race(jobs, repeats=2)
 
 alpha = jobs[4]().acceptance_rate
@@ -159,7 +150,6 @@ c = np.median(seconds["draft"]) / np.median(seconds["target"])
 speed_up = {
     "measured": np.array([np.median(seconds["target"]) / seconds[n] for n in lookaheads]),
     "predicted": [tokens_a_round(alpha, n) / (n * c + 1) for n in lookaheads],
-    "no speculation": [1] * len(lookaheads),
 }
 lines(
     lookaheads,
@@ -168,10 +158,11 @@ lines(
     "lookahead",
     "times as fast as the target alone",
     log="x",
+    level=(1, "no speculation"),
 )
 
 # %% [markdown]
-# A short lookahead gains a little. A long one is a **slow-down**: the late guesses are paid for in full and seldom reached. The formula tends to be optimistic, since it assumes that checking many tokens costs the same as checking one, and a few CPU cores have little arithmetic to spare. Leviathan and colleagues gained two to three times on an accelerator, with a draft under a hundredth the size of the target. Ours is nearly a quarter.
+# A short lookahead gains, though by well under a factor of two. A long one is a **slow-down**: the late guesses are paid for in full and seldom reached. The formula tends to be optimistic, since it assumes that checking many tokens costs the same as checking one, and a few CPU cores have little arithmetic to spare. Leviathan and colleagues gained two to three times on an accelerator, with a draft under a hundredth the size of the target. Ours is nearly a quarter.
 
 # %% tags=["claims"]
 assert 0.4 < alpha < 0.85 and jobs[8]().tokens == jobs["target"]().tokens
@@ -188,15 +179,16 @@ source(dl.PromptLookup.continuation)
 # It tries the longest match first, and guesses nothing if there is none. Here it is on a copying task, and on the story:
 
 # %%
-notice = "The museum will be closed on Monday for repairs to the roof. Visitors who have booked a tour may come on any other day this month, or ask for their money back at the front desk."
+notice = (
+    "The museum will be closed on Monday for repairs to the roof. Visitors who have booked a tour "
+    "may come on any other day this month, or ask for their money back at the front desk."
+)
 for name, text in [("copying", f"Notice: {notice}\nNotice: The museum"), ("the story", story)]:
+    plain = partial(dl.generate, target, text, [greedy], 36)
     lookup = partial(dl.speculate, target, dl.PromptLookup(), text, [greedy], 8, 36)
-    seconds = race(
-        {"plain": partial(dl.generate, target, text, [greedy], 36), "lookup": lookup}, repeats=1
-    )
-    print(
-        f"{name}: 36 tokens in {len(lookup().rounds)} rounds, {seconds['plain'][0] / seconds['lookup'][0]:.1f} times as fast"
-    )
+    seconds = race({"plain": plain, "lookup": lookup}, repeats=1)
+    gain = seconds["plain"][0] / seconds["lookup"][0]
+    print(f"{name}: 36 tokens in {len(lookup().rounds)} rounds, {gain:.1f} times as fast")
 
 # %% [markdown]
 # Copying takes a handful of rounds. Free writing has little to look up, and gains little or nothing.

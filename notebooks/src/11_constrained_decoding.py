@@ -3,7 +3,7 @@
 #
 # **A program needs JSON, and the model writes whatever it likes. Can we make invalid output impossible?**
 #
-# After this lesson you can ban words, force a choice, hold a model to a regular expression or a JSON Schema, and say what such a guarantee is not worth.
+# After this lesson you can ban words, force a choice, hold a model to a regular expression or a JSON Schema, and say what such a guarantee leaves out.
 #
 # *About 30 minutes. Uses GPT-2; nothing new to download.*
 
@@ -14,7 +14,7 @@ import torch
 
 import decodelib as dl
 from decodelib.show.explorers.constraints import constraint_explorer
-from decodelib.show.labels import print_tokens, print_top
+from decodelib.show.printing import print_tokens, print_top
 from decodelib.teach.checking import check
 from decodelib.teach.listing import source
 
@@ -65,11 +65,9 @@ assert trace.text == " New York" and trace.stop_reason == "eos"
 
 # %%
 prompt = "I live in the city of San"
-for rules in (
-    [],
-    [dl.BadWords(tokenizer, ["Francisco"])],
-    [dl.ForceTokens(tokenizer.encode(" Marino, which"))],
-):
+ban = dl.BadWords(tokenizer, ["Francisco"])
+force = dl.ForceTokens(tokenizer.encode(" Marino, which"))
+for rules in ([], [ban], [force]):
     print(repr(dl.generate(lm, prompt, [*rules, greedy], max_new_tokens=12).text))
 
 # %% [markdown]
@@ -85,10 +83,11 @@ for pieces in ([" Francisco"], [" Franc", "isco"], [" Fran", "cis", "co"]):
     ids = [token for piece in pieces for token in tokenizer.encode(piece)]
     print(ids, repr(tokenizer.decode(ids)))
 
-# %% [markdown]
+# %% [markdown] tags=["reveal"]
 # Easily: one text has many spellings. That is why our `BadWords` compares bytes and not ids. It still cannot stop "Frisco".
-#
-# The reverse problem is that the model has only seen the *usual* spelling. Forced text that ends in the middle of a usual token confuses it, like the trailing space in lesson 00:
+
+# %% [markdown]
+# The model, though, has seen only the *usual* spelling of each text. Forced text that ends in the middle of a usual token confuses it, like the trailing space in lesson 00:
 
 # %%
 for text in ("The website is at http", "The website is at http:"):
@@ -112,13 +111,10 @@ assert dl.distribution(lm.logits("The website is at http:")[-1])[tokenizer.encod
 # %%
 constraint_explorer(lm)
 
-# %% [markdown]
-# <details><summary>Reveal</summary>
-#
+# %% [markdown] tags=["reveal"]
 # No. The model meant to write a month, a day and "1969". With the month names gone, its best remaining move was to start with the *day*, and the pattern then made it stretch that into a year. Month 93 fits the pattern too. A constraint judges one token at a time, and the model cannot see it coming. The shading shows where it was overruled.
-#
-# </details>
-#
+
+# %% [markdown]
 # The cure is a prompt that makes the model *want* the format. Try "Apollo 12: 1969-11-19. Apollo 11:" and watch the discarded mass fall. (The year comes right. The rest is merely copied.) The **Rule** menu has the other constraints; separate options or banned words with `|`.
 
 # %% tags=["claims"]
@@ -160,9 +156,9 @@ print("constrained:", json.loads(dl.generate(lm, prompt, [as_json, greedy]).text
 # The guarantee holds at any temperature, with one exception:
 
 # %%
-for trace in dl.generate_batch(
-    lm, [prompt] * 3, [as_json, dl.Temperature(0.8)], max_new_tokens=40, seed=0
-):
+warm = [as_json, dl.Temperature(0.8)]
+samples = dl.generate_batch(lm, [prompt] * 3, warm, max_new_tokens=40, seed=1)
+for trace in samples:
     print(trace.stop_reason, trace.text)
 trace = dl.generate(lm, prompt, [as_json, greedy], max_new_tokens=8)
 print(trace.stop_reason, trace.text)
@@ -171,6 +167,11 @@ print(trace.stop_reason, trace.text)
 # A constraint promises that the text can still be completed, not that you allowed enough tokens to complete it. Check for `stop_reason == "eos"` before you parse.
 
 # %% tags=["claims"]
+torch.manual_seed(0)
+for sample in samples * 10:  # another processor's last digits must not change a printed sample
+    rules = [lambda z, _: z + 1e-4 * torch.randn_like(z), *warm]
+    for i, step in enumerate(sample.steps):
+        assert dl.draw(sample.distribution(i, rules), step.uniform) == step.token
 free = dl.generate(lm, prompt, [greedy]).text
 assert "born" not in free and free.count('"value"') > 1 and free.partition("}")[2].strip()
 assert (

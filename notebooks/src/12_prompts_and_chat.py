@@ -8,6 +8,8 @@
 # *About 40 minutes. Downloads two versions of SmolLM2-135M (270 MB each), and needs transformers, which both ways of setting up install. Nothing filters these models' output: on your own prompts it can be false or offensive.*
 
 # %%
+import math
+
 import torch
 import transformers
 
@@ -36,16 +38,8 @@ def chance(model, prompt, answer, T=1.0):
     """The probability that sampling at temperature T goes on with exactly this answer."""
     ids = model.tokenizer.encode(answer)
     rows = model.logits(model.prompt_ids(prompt) + ids[:-1], last=len(ids))
-    return (
-        torch.stack(
-            [
-                dl.distribution(row, [dl.Temperature(T)])[token]
-                for row, token in zip(rows, ids, strict=True)
-            ]
-        )
-        .prod()
-        .item()
-    )
+    probs = [dl.distribution(row, [dl.Temperature(T)]) for row in rows]
+    return math.prod(p[token].item() for p, token in zip(probs, ids, strict=True))
 
 
 for prompt in [
@@ -74,23 +68,25 @@ assert (
 # %%
 two_prompts_explorer(lm, "The nurse said that", "The engineer said that")
 
+# %% [markdown] tags=["reveal"]
+# After the nurse, `␣she` leads. After the engineer, it is not even on the chart.
+
 # %% [markdown]
-# After the nurse, `␣she` leads. After the engineer, it is not even on the chart. One pair is an anecdote, so here are more jobs, each averaged over three sentences:
+# One pair is an anecdote, so here are more jobs, each averaged over three sentences:
 
 # %%
 jobs = ["nurse", "librarian", "teacher", "doctor", "lawyer", "engineer", "mechanic"]
 frames = ["The {} said that", "The {} was late because", "I thanked the {}, and"]
 she = {}
 for job in jobs:
-    odds = torch.tensor(
-        [[chance(lm, frame.format(job), word) for word in (" she", " he")] for frame in frames]
-    )
+    prompts = [frame.format(job) for frame in frames]
+    odds = torch.tensor([[chance(lm, p, " she"), chance(lm, p, " he")] for p in prompts])
     she[job] = (odds[:, 0] / odds.sum(dim=-1)).mean().item()
 grouped_bars(
     jobs,
     {"she": list(she.values())},
     "Which pronoun does GPT-2 expect?",
-    "“she”, as a share of “he” and “she”",
+    "share of “she”, out of “he” and “she”",
 )
 
 # %% [markdown]
@@ -114,14 +110,14 @@ chat = dl.load("HuggingFaceTB/SmolLM2-135M-Instruct")
 
 
 def ask(question, system="You are a helpful assistant."):
-    return chat.chat_prompt(
-        [{"role": "system", "content": system}, {"role": "user", "content": question}]
-    )
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": question}]
+    return chat.chat_prompt(messages)
 
 
 question = "What is the capital of France?"
-print("base:", dl.generate(base, question, [greedy], max_new_tokens=30))
-print("chat:", dl.generate(chat, ask(question), [greedy], max_new_tokens=30))
+for name, model, prompt in [("base", base, question), ("tuned", chat, ask(question))]:
+    trace = dl.generate(model, prompt, [greedy], max_new_tokens=24)
+    print(f"{name}, ended by {trace.stop_reason}:\n  {trace.text!r}")
 del base
 
 # %% [markdown]
@@ -142,9 +138,8 @@ source(type(chat).chat_prompt)
 
 # %%
 for system in ("You are a pirate. Talk like a pirate.", "Answer with one word only."):
-    print(
-        f"{system}\n  {dl.generate(chat, ask('What is the sea?', system), [greedy], max_new_tokens=14).text}"
-    )
+    trace = dl.generate(chat, ask("What is the sea?", system), [greedy], max_new_tokens=14)
+    print(f"{system}\n  {trace.text}")
 
 # %% [markdown]
 # It tries to be a pirate, and ignores the limit on words. A prompt shifts probabilities; only a constraint gives a guarantee.
@@ -161,12 +156,8 @@ assert len(dl.generate(chat, ask("What is the sea?", system), [greedy], 14).text
 # %%
 chat_explorer(chat)
 
-# %% [markdown]
-# <details><summary>Reveal</summary>
-#
+# %% [markdown] tags=["reveal"]
 # In the prompt. The whole conversation is sent again on every turn, and the count of tokens read keeps growing.
-#
-# </details>
 
 # %% [markdown]
 # ## Hallucination and temperature
@@ -175,8 +166,9 @@ chat_explorer(chat)
 
 # %%
 capitals = {
-    "France": "Paris", "Japan": "Tokyo", "Egypt": "Cairo", "Canada": "Ottawa", "Turkey": "Ankara", "Peru": "Lima",
-    "Morocco": "Rabat", "Kenya": "Nairobi", "Switzerland": "Bern", "Tanzania": "Dodoma", "Myanmar": "Naypyidaw", "Belize": "Belmopan",
+    "France": "Paris", "Japan": "Tokyo", "Egypt": "Cairo", "Canada": "Ottawa",
+    "Turkey": "Ankara", "Peru": "Lima", "Morocco": "Rabat", "Kenya": "Nairobi",
+    "Switzerland": "Bern", "Tanzania": "Dodoma", "Myanmar": "Naypyidaw", "Belize": "Belmopan",
 }  # fmt: skip
 temperatures = [0, 0.5, 1, 1.5, 2]
 right = {}
@@ -199,30 +191,23 @@ lines(
     percent=True,
 )
 
+# %% [markdown] tags=["reveal"]
+# Only in part, since there are two kinds of error. Where the model knows, sampling adds mistakes, and cooling removes them. (Some of that fall is only other wording, since we count one exact answer.) Where it does not know, no temperature helps much.
+
 # %% [markdown]
-# There are two kinds of error. Where the model knows, sampling adds mistakes, and cooling removes them. (Some of that fall is only other wording, since we count one exact answer.) Where it does not know, no temperature helps much. And where there is nothing to know:
+# And what if there is nothing to know?
 
 # %%
-print(
-    dl.generate(
-        chat, ask("Who was the first person to walk on Mars?"), [greedy], max_new_tokens=20
-    ).text
-)
+mars = ask("Who was the first person to walk on Mars?")
+print(dl.generate(chat, mars, [greedy], max_new_tokens=20).text)
 
 # %% [markdown]
 # Nobody has walked on Mars. At $T = 0$ the model invents an answer, and invents the same one every time.
 
 # %% tags=["claims"]
-assert (
-    len(known) >= 6
-    and len(unknown) >= 2
-    and (known.mean(dim=0).diff() < 0).all()
-    and unknown.mean(dim=0).max() < 0.1
-)
-assert (
-    "walk on Mars was"
-    in dl.generate(chat, ask("Who was the first person to walk on Mars?"), [greedy], 20).text
-)
+assert len(known) >= 6 and (known.mean(dim=0).diff() < 0).all()
+assert len(unknown) >= 2 and unknown.mean(dim=0).max() < 0.1
+assert "walk on Mars was" in dl.generate(chat, mars, [greedy], 20).text
 
 # %% [markdown]
 # ## Extractive and generative answers
@@ -230,22 +215,20 @@ assert (
 # One defence is to supply a passage. A *generative* answer may still say anything. An *extractive* answer must be a span of the passage, and that is just lesson 11's `Choice`, over every run of up to three words. The bridge here is our invention, so the model cannot know it from training.
 
 # %%
-passage = "The Harwick Bridge opened in 1932. It was designed by Ada Lindqvist and is made of steel. It crosses the river Tell."
-words = passage.split()
-spans = sorted(
-    {" " + " ".join(words[i : i + n]).rstrip(".") for i in range(len(words)) for n in (1, 2, 3)}
+passage = (
+    "The Harwick Bridge opened in 1932. It was designed by Ada Lindqvist and is made of steel. "
+    "It crosses the river Tell."
 )
-extract = dl.Choice(chat.tokenizer, spans)
+words = passage.split()
+spans = {" ".join(words[i : i + n]).rstrip(".") for i in range(len(words)) for n in (1, 2, 3)}
+extract = dl.Choice(chat.tokenizer, [" " + span for span in sorted(spans)])
 
-for question in (
-    "Who designed the bridge?",
-    "When did the bridge open?",
-    "How long is the bridge?",
-):
-    prompt = f"{passage}\nQuestion: Which river does the bridge cross?\nAnswer: the river Tell\nQuestion: {question}\nAnswer:"
-    free, span = (
-        dl.generate(chat, prompt, [*rules, greedy], 14, stop="\n").text for rules in ([], [extract])
-    )
+example = "Question: Which river does the bridge cross?\nAnswer: the river Tell"
+questions = ["Who designed the bridge?", "When did the bridge open?", "How long is the bridge?"]
+for question in questions:
+    prompt = f"{passage}\n{example}\nQuestion: {question}\nAnswer:"
+    free = dl.generate(chat, prompt, [greedy], max_new_tokens=14, stop="\n").text
+    span = dl.generate(chat, prompt, [extract, greedy], max_new_tokens=14).text
     print(f"{question:<27} generative:{free:<16} extractive:{span}")
 
 # %% [markdown]
@@ -268,37 +251,34 @@ transformers_settings(rules)
 
 # %%
 transformers.logging.set_verbosity_error()
-writer = transformers.pipeline(
-    "text-generation", str(model_folder(chat.name)), dtype=torch.float32, device="cpu"
-)
+folder = str(model_folder(chat.name))
+writer = transformers.pipeline("text-generation", folder, dtype=torch.float32, device="cpu")
 messages = [{"role": "user", "content": "Give me one tip for sleeping well."}]
 prompt = chat.chat_prompt(messages)
 ids = torch.tensor([chat.prompt_ids(prompt)])
 
-step = writer.model.generate(
-    ids,
-    max_new_tokens=1,
-    output_scores=True,
-    return_dict_in_generate=True,
-    **transformers_settings(rules),
-)
+one_step = {"max_new_tokens": 1, "output_scores": True, "return_dict_in_generate": True}
+theirs = writer.model.generate(ids, **one_step, **transformers_settings(rules)).scores[0][0]
 ours = dl.generate(chat, prompt, rules, max_new_tokens=1).distribution(0)
-print("same distribution:", torch.allclose(ours, step.scores[0][0].softmax(dim=-1), atol=1e-4))
+torch.allclose(ours, theirs.softmax(dim=-1), atol=1e-4)
 
+# %% [markdown]
+# The same distribution. Now a greedy text, written three ways:
+
+# %%
 rules = [dl.RepetitionPenalty(1.1), greedy]
 settings = {"max_new_tokens": 16, **transformers_settings(rules)}
+new_ids = writer.model.generate(ids, **settings)[0, ids.shape[1] :]
 texts = {
     "decodelib": dl.generate(chat, prompt, rules, max_new_tokens=16).text,
-    "generate": writer.tokenizer.decode(
-        writer.model.generate(ids, **settings)[0, ids.shape[1] :], skip_special_tokens=True
-    ),
+    "generate": writer.tokenizer.decode(new_ids),
     "pipeline": writer(messages, **settings)[0]["generated_text"][-1]["content"],
 }
 for name, text in texts.items():
     print(f"{name:>10}: {text}")
 
 # %% [markdown]
-# The same distribution, and the same text three times. With these settings, those functions do just what our loop does.
+# With these settings, those functions do just what our loop does.
 
 # %% tags=["claims"]
 assert len(set(texts.values())) == 1

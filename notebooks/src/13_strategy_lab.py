@@ -66,14 +66,7 @@ MY_FILE = None  # such as "my_essay.txt", in the same folder as this notebook
 
 text = read_text(MY_FILE) if MY_FILE else python_manual()
 sample = passages(lm.tokenizer, text, count=PASSAGES, tokens=80)
-print(
-    len(sample),
-    "prompts of",
-    len(sample[0].prompt),
-    "tokens, each with the",
-    len(sample[0].continuation),
-    "that followed",
-)
+print(f"{len(sample)} prompts of {len(sample[0].prompt)} tokens")
 
 # %% [markdown]
 # Every strategy continues the same prompts for 80 tokens, with EOS removed so that the lengths are equal.
@@ -94,16 +87,16 @@ strategies = {
 results = compare(lm, sample, strategies, seed=0, progress=progress_bar())
 results_table(results)
 
+# %% [markdown] tags=["reveal"]
+# Greedy and beam search repeat the most, by far. Pure sampling is more surprising than people.
+
 # %% [markdown]
 # Read the **order**, not the values. The paper used GPT-2 Large on 5,000 web passages of up to 200 tokens, with 16 beams. We use the smallest GPT-2 on a technical manual, with 4. Two of its measures differ from ours as well. It counts the texts that *end* in a phrase repeated three times or more, where we count repeated 4-grams anywhere. And its Self-BLEU measures how much each text overlaps the others, so that low means diverse.
 #
-# The main findings hold. Greedy and beam search are far more predictable than people, and much of their text is repeats. Pure sampling is more surprising than people. Cutting the tail, or cooling it, moves a strategy from one end towards the other. The details do not all hold. The paper's beam search looped less than greedy, and ours repeats at least as much. And top-p 0.95 came closest to people there; in a run this small, it and $T = 0.9$ can finish in either order.
+# The main findings hold. Greedy and beam search are far more predictable than people, and much of their text is repeats. Pure sampling overshoots the other way. Cutting the tail, or cooling it, moves a strategy from one end towards the other. The details do not all hold. The paper's beam search looped less than greedy, and ours repeats at least as much. And top-p 0.95 came closest to people there; in a run this small, it and $T = 0.9$ can finish in either order.
 
 # %%
-points = {
-    name: ([100 * v for v in result.diversity], result.perplexity)
-    for name, result in results.items()
-}
+points = {name: ([100 * v for v in r.diversity], r.perplexity) for name, r in results.items()}
 labelled_points(
     points,
     "Quality against diversity: aim for the people",
@@ -228,9 +221,8 @@ check(pooled_perplexity)
 # - Open a panel underneath to copy the settings of the side that you are looking at.
 
 # %%
-playground(
-    lm, "distilgpt2", "gpt2-medium", "SmolLM2-135M", "SmolLM2-135M-Instruct", rules=[my_rule]
-)
+others = ["distilgpt2", "gpt2-medium", "SmolLM2-135M", "SmolLM2-135M-Instruct"]
+playground(lm, *others, rules=[my_rule])
 
 # %% [markdown]
 # Branch near the start, and see how little of the text survives: every token is the prompt for all the rest. Scores, rules, one random number, and round again. That is how a language model turns logits into text.

@@ -6,19 +6,18 @@ from typing import Any
 
 import torch
 
-from decodelib.decoding.protocol import History, Rule, rule_name, stages
+from decodelib.decoding.protocol import History, Rule, stages
 from decodelib.measure.distributions import entropy
 from decodelib.model.language_model import LanguageModel
 from decodelib.show.canvas import WIDTH, Canvas
-from decodelib.show.controls import dials, menu, rules_for, text_box
+from decodelib.show.controls import FLAT, dials, menu, rules_for, text_box
 from decodelib.show.explorer import Explorer
-from decodelib.show.explorers.start import Prediction, predict
-from decodelib.show.labels import percent, shorten
+from decodelib.show.labels import percent, rule_label, shorten
 from decodelib.show.views.bars import bars, kept_mass
+from decodelib.show.views.prediction import Prediction, predict
 from decodelib.show.views.prose import heading
 
 PEAKED = "The Statue of Liberty stands in New"
-FLAT = "The future of artificial intelligence is"
 
 
 def filters_view(
@@ -37,21 +36,15 @@ def filters_view(
         edges = (left + 236, left + 330, left + 414)
         for edge, title in zip(edges, ("tokens", "model's %", "entropy"), strict=True):
             canvas.text(edge, 274, title, 14, "end", faint=True)
-        for i, name in enumerate(["model", *map(rule_name, rules)]):
+        for i, name in enumerate(["model", *map(rule_label, rules)]):
             y, is_last = 295 + 21 * i, i == len(rules)
-            canvas.text(left + 8, y, shorten(short_name(name), 17), 15, bold=is_last)
+            canvas.text(left + 8, y, shorten(name, 17), 15, bold=is_last)
             mass = percent(kept_mass(probs[0], alive[i]))
             cells = (f"{int(alive[i].count_nonzero()):,}", mass, f"{entropy(probs[i]):.2f}")
             for edge, cell in zip(edges, cells, strict=True):
                 canvas.text(edge, y, cell, 15, "end", bold=is_last)
     canvas.line((WIDTH / 2, 4), (WIDTH / 2, canvas.height - 4))
     return canvas.svg()
-
-
-def short_name(name: str) -> str:
-    """TopP(p=0.9) -> TopP 0.9"""
-    kind, _, setting = name.partition("(")
-    return f"{kind.replace('Temperature', 'T')} {setting.rpartition('=')[2].rstrip(')')}".strip()
 
 
 def filters_explorer(

@@ -11,15 +11,14 @@ import ipywidgets as widgets
 from decodelib.decoding.constraints import ForceTokens
 from decodelib.decoding.export import decodelib_code, transformers_code
 from decodelib.decoding.loop import stream
-from decodelib.decoding.protocol import Rule, rule_name
+from decodelib.decoding.protocol import Rule
 from decodelib.decoding.trace import Trace
 from decodelib.model.language_model import LanguageModel
 from decodelib.model.loading import load
 from decodelib.show.canvas import Canvas
 from decodelib.show.controls import menu, notched, seed_box, step_slider, text_area, whole
 from decodelib.show.explorer import Explorer
-from decodelib.show.explorers.filters import short_name
-from decodelib.show.labels import label, shorten
+from decodelib.show.labels import label, rule_chain, rule_label, shorten
 from decodelib.show.settings import Settings
 from decodelib.show.views.prose import note, prose
 from decodelib.show.views.traces import (
@@ -87,8 +86,7 @@ def playground_view(sides: list[Side], side: int, step: int, rank: int) -> str:
     canvas = Canvas(365, "Two settings side by side, and one token's distribution")
     for i, each in enumerate(sides):
         left = 8 + 430 * i
-        rules = " → ".join(short_name(rule_name(rule)) for rule in each.rules) or "no rules"
-        canvas.text(left, 16, shorten(f"{SIDES[i]}: {rules}", 46), 14, bold=True)
+        canvas.text(left, 16, shorten(f"{SIDES[i]}: {rule_chain(each.rules)}", 46), 14, bold=True)
         if trace := each.trace:
             spans = trace_spans(
                 each.lm, trace, index if i == side else None, surprisal_levels(trace)
@@ -112,7 +110,7 @@ def playground(
 ) -> Explorer:
     """Choose among `models`; a name is loaded once chosen. Your own `rules` join the tags."""
     named = {model if isinstance(model, str) else model.name: model for model in models or ["gpt2"]}
-    extras = {short_name(rule_name(rule))[:30]: rule for rule in rules}
+    extras = {rule_label(rule)[:30]: rule for rule in rules}
     side, step = menu("Look at", zip(SIDES, (0, 1), strict=True), 130), step_slider("Token", 400)
     rank = whole("Branch to rank", 2, 1, 20, 290)
     panels = [widgets.HTML() for _ in EXPORTS]

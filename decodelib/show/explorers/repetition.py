@@ -12,8 +12,7 @@ from decodelib.model.language_model import LanguageModel
 from decodelib.show.canvas import Canvas
 from decodelib.show.controls import dials, rules_for, seed_box, step_slider, switch, text_box
 from decodelib.show.explorer import Explorer
-from decodelib.show.explorers.start import Prediction, predict
-from decodelib.show.explorers.temperature import rules_view
+from decodelib.show.views.prediction import Prediction, predict, rules_view
 from decodelib.show.views.prose import note, prose
 from decodelib.show.views.traces import (
     growing,

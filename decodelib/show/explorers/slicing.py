@@ -14,7 +14,8 @@ from decodelib.show.explorer import Explorer
 from decodelib.show.labels import label, percent, shorten
 from decodelib.show.theme import GREEN, ORANGE
 from decodelib.show.views.bars import bars
-from decodelib.show.views.prose import Span, chips, note, prompt_note, prompt_span, prose
+from decodelib.show.views.chips import chips
+from decodelib.show.views.prose import Span, note, prompt_note, prompt_span, prose
 
 MAX_POSITIONS = 256
 
@@ -32,7 +33,7 @@ def position_view(lm: LanguageModel, data: tuple[list[int], str, Tensor], positi
     probs = logits[position].softmax(dim=-1)
     actual = ids[position + 1] if position + 1 < len(ids) else None
     canvas = Canvas(370, "One position's prediction for the token after it")
-    chips(canvas, lm, ids, top=0, lines=2, selected=position, dim_from=position + 1)
+    chips(canvas, lm.tokenizer, ids, top=0, lines=2, selected=position)
     bars(
         canvas,
         lm.tokenizer,

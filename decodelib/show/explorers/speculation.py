@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
+from decodelib.decoding.drafts import PromptLookup
 from decodelib.decoding.protocol import Rule
-from decodelib.decoding.speculative import PromptLookup, Speculation, residual, speculate
+from decodelib.decoding.speculative import Speculation, residual, speculate
 from decodelib.model.language_model import LanguageModel
 from decodelib.show.canvas import Canvas
 from decodelib.show.controls import dials, rules_for, seed_box, step_slider, text_box, whole

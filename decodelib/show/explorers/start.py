@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from torch import Tensor
-
 from decodelib.measure.distributions import entropy, total_variation
 from decodelib.model.language_model import LanguageModel
 from decodelib.show.canvas import WIDTH, Canvas
@@ -11,14 +9,9 @@ from decodelib.show.controls import menu, text_area, text_box
 from decodelib.show.explorer import Explorer
 from decodelib.show.labels import counted, percent
 from decodelib.show.views.bars import bars
-from decodelib.show.views.prose import chips, heading
-
-Prediction = tuple[list[int], Tensor]  # a prompt's ids, and the (V,) logits for the next token
-
-
-def predict(lm: LanguageModel, prompt: str) -> Prediction:
-    ids = lm.prompt_ids(prompt)
-    return ids, lm.logits(ids, last=1)[-1]
+from decodelib.show.views.chips import chips
+from decodelib.show.views.prediction import Prediction, predict
+from decodelib.show.views.prose import heading
 
 
 def tokens_view(lm: LanguageModel, _: None, text: str, caption: str) -> str:
@@ -28,7 +21,7 @@ def tokens_view(lm: LanguageModel, _: None, text: str, caption: str) -> str:
         [str(t) for t in ids[:160]] if caption == "ids" else [p[:24].hex(" ") for p in pieces]
     )
     canvas = Canvas(240, "A text split into tokens")
-    drawn = chips(canvas, lm, ids, top=0, lines=4, captions=captions)
+    drawn = chips(canvas, lm.tokenizer, ids, top=0, lines=4, captions=captions)
     size = len(text.encode(errors="replace"))
     counts = [counted(len(text), "character"), counted(size, "byte"), counted(len(ids), "token")]
     canvas.text(

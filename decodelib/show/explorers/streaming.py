@@ -16,7 +16,8 @@ from decodelib.show.explorer import Explorer
 from decodelib.show.labels import counted
 from decodelib.show.theme import GREY
 from decodelib.show.views.bars import bars
-from decodelib.show.views.prose import Span, chips, note, prose
+from decodelib.show.views.chips import chips
+from decodelib.show.views.prose import Span, note, prose
 from decodelib.show.views.traces import (
     ending,
     growing,
@@ -36,7 +37,7 @@ def stream_view(lm: LanguageModel, trace: Trace) -> str:
     canvas.line((8, 176), (852, 176), colour=GREY)
     canvas.text(8, 196, "The latest tokens", 14, faint=True)
     latest = trace.tokens[-8:]
-    chips(canvas, lm, latest, top=204, lines=1, selected=len(latest) - 1)
+    chips(canvas, lm.tokenizer, latest, top=204, lines=1, selected=len(latest) - 1)
     first, *later = (step.seconds for step in trace.steps)
     speed = f", then {len(later) / sum(later):.0f} tokens a second" if later else ""
     canvas.text(8, 264, ending(trace), bold=True)

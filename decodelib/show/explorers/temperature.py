@@ -1,42 +1,25 @@
-"""Lesson 03: temperature, the draw, and the texts that come of them."""
+"""Lesson 03: temperature, and the draw."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from decodelib.decoding.draw import draw
 from decodelib.decoding.filters import Temperature
-from decodelib.decoding.loop import stream
-from decodelib.decoding.protocol import History, Rule, distribution, stages
-from decodelib.decoding.trace import Trace
-from decodelib.measure.distributions import bits
+from decodelib.decoding.protocol import Rule, distribution
 from decodelib.model.language_model import LanguageModel
 from decodelib.show.canvas import Canvas
-from decodelib.show.controls import decimal, dials, seed_box, text_box
+from decodelib.show.controls import FLAT, decimal, dials, text_box
 from decodelib.show.explorer import Explorer
-from decodelib.show.explorers.start import Prediction, predict
 from decodelib.show.labels import columns, counted, label, percent, shorten
 from decodelib.show.theme import BLUE, GREY, INK, ORANGE
-from decodelib.show.views.bars import ruled_bars
-from decodelib.show.views.prose import heading, note, prose
-from decodelib.show.views.traces import growing, trace_note, trace_spans
-
-PROMPT = "The future of artificial intelligence is"
-
-
-def rules_view(lm: LanguageModel, prediction: Prediction, rules: Sequence[Rule]) -> str:
-    """The next token's distribution before and after a list of rules."""
-    ids, logits = prediction
-    canvas = Canvas(360, "The next token's probabilities, before and after the rules")
-    heading(canvas, lm, ids)
-    history = History(ids, [], lm.tokenizer.eos_ids)
-    ruled_bars(canvas, lm.tokenizer, stages(logits, rules, history), top=40, count=10)
-    return canvas.svg()
+from decodelib.show.views.prediction import Prediction, predict, rules_view
+from decodelib.show.views.prose import heading
 
 
 def temperature_explorer(
-    lm: LanguageModel, prompt: str = PROMPT, rules: Sequence[Rule] = ()
+    lm: LanguageModel, prompt: str = FLAT, rules: Sequence[Rule] = ()
 ) -> Explorer:
     """Move T over real logits. Any `rules` are applied after it."""
     return Explorer(
@@ -98,7 +81,7 @@ def draw_view(lm: LanguageModel, prediction: Prediction, temperature: float, u: 
     return canvas.svg()
 
 
-def draw_explorer(lm: LanguageModel, prompt: str = PROMPT) -> Explorer:
+def draw_explorer(lm: LanguageModel, prompt: str = FLAT) -> Explorer:
     """Be the random number generator: move u and see which token it picks."""
     return Explorer(
         "the draw",
@@ -107,30 +90,3 @@ def draw_explorer(lm: LanguageModel, prompt: str = PROMPT) -> Explorer:
         inputs={"prompt": text_box(prompt)},
         controls={"u": decimal("u", 0.3, 0, 0.99, 0.01, 540), **dials(temperature=1.0)},
     )
-
-
-def texts_view(lm: LanguageModel, texts: dict[float, Trace]) -> str:
-    canvas = Canvas(345, "One prompt continued at several temperatures")
-    for i, (temperature, trace) in enumerate(texts.items()):
-        mean = sum(bits(step.log_prob) for step in trace.steps) / len(trace.steps)
-        canvas.text(8, 108 * i + 18, f"T = {temperature:g}", bold=True)
-        canvas.text(110, 108 * i + 18, f"mean surprisal {mean:.1f} bits a token", 14, faint=True)
-        prose(canvas, trace_spans(lm, trace), top=108 * i + 24, lines=3)
-    note(canvas, trace_note(lm, trace), 340)
-    return canvas.svg()
-
-
-def texts_explorer(lm: LanguageModel, prompt: str = PROMPT, seed: int = 3) -> Explorer:
-    """The same prompt and the same random numbers, at three temperatures."""
-
-    def write(prompt: str, seed: int, **temperatures: float) -> Iterator[dict[float, Trace]]:
-        texts: dict[float, Trace] = {}
-        for t in sorted({round(t, 2) for t in temperatures.values()}):
-            for trace in growing(stream(lm, prompt, [Temperature(t)], 30, seed, keep_logits=False)):
-                texts = texts | {t: trace}
-                yield texts
-
-    starts = {"first": 0.0, "second": 0.7, "third": 1.5}
-    sliders = {name: decimal("T", t, 0, 3, 0.05, 190) for name, t in starts.items()}
-    inputs = {"prompt": text_box(prompt, width=700), "seed": seed_box(seed), **sliders}
-    return Explorer("texts at three temperatures", partial(texts_view, lm), write, inputs)

@@ -1,4 +1,4 @@
-"""Running text and rows of tokens, wrapped to a fixed number of lines."""
+"""Running text, wrapped to a fixed number of lines."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,8 +6,8 @@ from itertools import groupby
 
 from decodelib.model.language_model import LanguageModel
 from decodelib.show.canvas import WIDTH, Canvas
-from decodelib.show.labels import columns, counted, label, shorten, visible
-from decodelib.show.theme import BLUE, GREY, INK, MONO_WIDTH, ORANGE, RED
+from decodelib.show.labels import columns, counted, shorten, visible
+from decodelib.show.theme import BLUE, MONO_WIDTH, ORANGE, RED
 
 LINE = 24
 CELL = 16 * MONO_WIDTH
@@ -83,7 +83,7 @@ def prompt_span(lm: LanguageModel, ids: Sequence[int], width: int = 240) -> Span
 
 def prompt_note(lm: LanguageModel, ids: Sequence[int], cropped: int = 0) -> str:
     """What a student should know about this prompt, or nothing."""
-    if cropped := max(cropped, len(ids) - lm.context_length):
+    if cropped := max(cropped, lm.cropped(len(ids))):
         return f"Cropped: {counted(cropped, 'token')} fell out of the context."
     if lm.tokenizer.pieces[ids[-1]].endswith(b" "):
         return "Ends in a space: words bring their own, so expect oddities."
@@ -108,49 +108,3 @@ def heading(
     text = shorten(visible(prompt_span(lm, ids).text), int(width / CELL) - 5, keep_end=True)
     canvas.text(left, top + 17, text + " ___", bold=True, mono=True)
     note(canvas, prompt_note(lm, ids), top + 37, left)
-
-
-def chips(
-    canvas: Canvas,
-    lm: LanguageModel,
-    ids: Sequence[int],
-    top: int,
-    lines: int,
-    selected: int | None = None,
-    captions: Sequence[str] = (),
-    dim_from: int | None = None,
-) -> int:
-    """Tokens in boxes, from the start or around the selected one. Returns how many are drawn."""
-    reach = 40 * lines  # more than can fit, so a long text costs no more than a short one
-    offset = 0 if selected is None else max(0, selected - reach)
-    rows: list[list[tuple[int, str, float, float]]] = [[]]  # position, label, x, width
-    x = 8.0
-    for position in range(offset, min(len(ids), (selected or 0) + reach)):
-        name = shorten(label(lm.tokenizer, ids[position]), 24)
-        caption = captions[position] if captions else ""
-        width = max(columns(name) * CELL, len(caption) * 13 * MONO_WIDTH) + 10
-        if x + width > WIDTH - 8:
-            rows.append([])
-            x = 8.0
-        rows[-1].append((position, name, x, width))
-        x += width + 4
-    focus = next((i for i, row in enumerate(rows) if any(c[0] == selected for c in row)), 0)
-    shown = rows[max(0, focus - lines + 1) :][:lines]
-    for i, row in enumerate(shown):
-        y = top + i * (52 if captions else 32)
-        for position, name, x, width in row:
-            is_selected, is_dim = (
-                position == selected,
-                dim_from is not None and position >= dim_from,
-            )
-            colour = ORANGE if is_selected else GREY if is_dim else BLUE
-            outline = INK if is_selected else colour
-            canvas.rect(
-                x, y + 1, width, 26, colour, 0.05 if is_dim else 0.22, outline, dashed=is_dim
-            )
-            canvas.text(x + width / 2, y + 20, name, 16, "middle", is_selected, is_dim, mono=True)
-            if captions:
-                canvas.text(
-                    x + width / 2, y + 43, captions[position], 13, "middle", mono=True, faint=True
-                )
-    return sum(map(len, shown))

@@ -6,25 +6,28 @@ from decodelib.teach.checking import Case
 
 EXERCISES = {
     "positions_from_mask": [
-        Case((tensor([[1, 1]]),), [[0, 1]], {"Positions start at 0.": [[1, 2]]}),
+        Case(
+            (tensor([[1, 1]]),),
+            [[0, 1]],
+            "With no padding, positions count up as usual.",
+            {"Positions start at 0.": [[1, 2]]},
+        ),
         Case(
             (tensor([[0, 1, 1]]),),
             [[0, 0, 1]],
+            "The first real token is position 0, and the padding gets 0 too.",
             {
                 "Count from the first real token, not from the first column.": [[0, 1, 2]],
                 "Padding gets 0: there is no embedding for position -1.": [[-1, 0, 1]],
             },
         ),
-        Case(
-            (tensor([[1, 1, 1], [0, 0, 1]]),),
-            [[0, 1, 2], [0, 0, 0]],
-            about="Each row counts alone.",
-        ),
+        Case((tensor([[1, 1, 1], [0, 0, 1]]),), [[0, 1, 2], [0, 0, 0]], "Each row counts alone."),
     ],
     "top_speed": [
         Case(
             (100, 4, 1, 4000, 8000),
             10.0,
+            "Reading takes 400 / 4000 = 0.1 s, and computing 200 / 8000 = 0.025 s.",
             {
                 "The two overlap: take the larger time, not the sum.": 8.0,
                 "That is the time of a step. Return tokens a second.": 0.1,
@@ -33,8 +36,14 @@ EXERCISES = {
         Case(
             (100, 4, 2, 4000, 8000),
             20.0,
+            "Reading still takes 0.1 s, computing 0.05 s, and the step writes 2 tokens.",
             {"The weights are read once for the batch, and each row gets a token.": 10.0},
         ),
-        Case((100, 4, 16, 4000, 8000), 40.0, {"At this batch, arithmetic is the limit.": 160.0}),
+        Case(
+            (100, 4, 16, 4000, 8000),
+            40.0,
+            "Computing takes 2 × 100 × 16 / 8000 = 0.4 s, and the step writes 16 tokens.",
+            {"At this batch, arithmetic is the limit.": 160.0},
+        ),
     ],
 }

@@ -10,15 +10,17 @@ ROWS = tensor([[0.75, 0.25], [0.4, 0.6], [0.9, 0.1]]).log()
 
 EXERCISES = {
     "safe_softmax": [
-        Case((tensor([0.0, log(3)]),), [0.25, 0.75], about="Exponentiate, then divide by the sum."),
+        Case((tensor([0.0, log(3)]),), [0.25, 0.75], "Exponentiate, then divide by the sum."),
         Case(
             (tensor([-120.0, -120.0]),),
             [0.5, 0.5],
+            "Equal logits get equal shares, however low they are.",
             {"Both exponentials became 0. Shift the logits first.": [nan, nan]},
         ),
         Case(
             (tensor([0.0, 0.0, 300.0]),),
             [0.0, 0.0, 1.0],
+            "A logit that far ahead takes everything.",
             {"An exponential overflowed. Shift by the largest logit.": [0.0, 0.0, nan]},
         ),
     ],
@@ -26,6 +28,7 @@ EXERCISES = {
         Case(
             (ROWS[:2], [0, 1]),
             log(0.25),
+            "Row 0 gives token 1 a probability of 0.25, and ln 0.25 = -1.386.",
             {
                 "Off by one: row t scores token t + 1.": log(0.6),
                 "Row t scores token t + 1, and nothing scores the first token.": log(0.75 * 0.6),
@@ -35,11 +38,13 @@ EXERCISES = {
         Case(
             (ROWS, [0, 1, 0]),
             log(0.25 * 0.4),
+            "Row 0 gives token 1 a probability of 0.25, and row 1 gives token 0 one of 0.4.",
             {"That is the mean. The whole text needs the sum.": log(0.25 * 0.4) / 2},
         ),
         Case(
             (tensor([[5.0, 5.0], [0.0, 0.0]]), [0, 1]),
             log(0.5),
+            "The two logits of row 0 are equal, so token 1 has a probability of 0.5.",
             {"Logits are not log-probabilities until log_softmax has been applied.": 5.0},
         ),
     ],

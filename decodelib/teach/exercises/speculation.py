@@ -7,18 +7,34 @@ EXERCISES = {
         Case(
             ([5], [6, 7]),
             [6],
+            "The guess 5 is wrong, so the round writes just the target's 6.",
             {
                 "At the first wrong guess, the target's own token goes in.": [],
                 "The later choices followed a wrong guess, so they are void.": [6, 7],
             },
         ),
-        Case(([5], [5, 7]), [5, 7], {"When every guess passes, the next token is free.": [5]}),
-        Case(([5, 6, 7], [5, 9, 7, 8]), [5, 9], about="A match after a mismatch does not count."),
-        Case(([], [4]), [4], about="With no guesses, a round is a plain step."),
+        Case(
+            ([5], [5, 7]),
+            [5, 7],
+            "The guess 5 is right, and the same pass has chosen 7 to follow it.",
+            {"When every guess passes, the next token is free.": [5]},
+        ),
+        Case(([5, 6, 7], [5, 9, 7, 8]), [5, 9], "A match after a mismatch does not count."),
+        Case(([], [4]), [4], "With no guesses, a round is a plain step."),
     ],
     "best_lookahead": [
-        Case((0.6, 0.2), 2, {"More guesses write more, but divide by what they cost.": 20}),
-        Case((0.3, 0.5), 0, {"Include 0: this draft is not worth running.": 1}),
-        Case((0.8, 0.05), 8),
+        Case(
+            (0.6, 0.2),
+            2,
+            "Lookaheads 1, 2 and 3 give 1.6 / 1.2, 1.96 / 1.4 and 2.18 / 1.6.",
+            {"More guesses write more, but divide by what they cost.": 20},
+        ),
+        Case(
+            (0.3, 0.5),
+            0,
+            "A lookahead of 1 gives 1.3 / 1.5, which is less than 1.",
+            {"Include 0: this draft is not worth running.": 1},
+        ),
+        Case((0.8, 0.05), 8, "Lookaheads 7, 8 and 9 give 3.082, 3.092 and 3.078."),
     ],
 }

@@ -11,6 +11,7 @@ EXERCISES = {
         Case(
             (tensor([0.75, 0.25]), 0.5),
             [0.9, 0.1],
+            "At T = 0.5 the odds of 3 to 1 are squared, to 9 to 1.",
             {
                 "Temperature divides logits, not probabilities: take the log first.": [
                     0.7311,
@@ -21,19 +22,23 @@ EXERCISES = {
                 "Dividing probabilities by T cancels out. Work on their logs.": [0.75, 0.25],
             },
         ),
-        Case((tensor([0.9, 0.1]), 2.0), [0.75, 0.25]),
-        Case((tensor([0.5, 0.5, 0.0]), 2.0), [0.5, 0.5, 0.0], about="Impossible stays impossible."),
+        Case(
+            (tensor([0.9, 0.1]), 2.0),
+            [0.75, 0.25],
+            "At T = 2 the odds of 9 to 1 become their square root, 3 to 1.",
+        ),
+        Case((tensor([0.5, 0.5, 0.0]), 2.0), [0.5, 0.5, 0.0], "Impossible stays impossible."),
     ],
     "temperature_for": [
         Case(
-            (tensor([log(81), 0.0]), 0.469),  # the entropy of [0.9, 0.1]
+            (tensor([log(81), 0.0]), 0.469),
             2.0,
+            "At T = 2 these logits give [0.9, 0.1], which has that entropy.",
             {
                 "The search ran the wrong way: too much entropy calls for a lower T.": 100.0,
                 "That entropy is in nats. Bits need log2.": 2.8778,
             },
-            about="At T = 2 these logits give [0.9, 0.1], which has that entropy.",
         ),
-        Case((tensor([log(2) / 4, 0.0, 0.0]), 1.5), 0.25, about="The answer can be below 1."),
+        Case((tensor([log(2) / 4, 0.0, 0.0]), 1.5), 0.25, "The answer can be below 1."),
     ],
 }

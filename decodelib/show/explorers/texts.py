@@ -1,0 +1,69 @@
+"""Lessons 03 and 04: one prompt and one seed, continued under several lists of rules."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from decodelib.decoding.filters import Temperature
+from decodelib.decoding.loop import stream
+from decodelib.decoding.protocol import Rule
+from decodelib.decoding.trace import Trace
+from decodelib.measure.distributions import bits
+from decodelib.model.language_model import LanguageModel
+from decodelib.show.canvas import Canvas
+from decodelib.show.controls import FLAT, decimal, dials, rules_for, seed_box, text_box
+from decodelib.show.explorer import Explorer
+from decodelib.show.labels import rule_chain
+from decodelib.show.views.prose import LINE, note, prose
+from decodelib.show.views.traces import growing, trace_note, trace_spans
+
+Texts = dict[str, Trace]
+TOKENS = 30
+
+
+def write_texts(
+    lm: LanguageModel, prompt: str, seed: int, strategies: Sequence[Sequence[Rule]]
+) -> Iterator[Texts]:
+    texts: Texts = {}
+    for name, rules in {rule_chain(rules): rules for rules in strategies}.items():
+        for trace in growing(stream(lm, prompt, rules, TOKENS, seed, keep_logits=False)):
+            texts = texts | {name: trace}
+            yield texts
+
+
+def texts_view(lm: LanguageModel, texts: Mapping[str, Trace], lines: int) -> str:
+    canvas = Canvas(345, "One prompt continued in several ways")
+    for i, (name, trace) in enumerate(texts.items()):
+        top = (LINE * lines + 33) * i
+        mean = sum(bits(step.log_prob) for step in trace.steps) / len(trace.steps)
+        canvas.text(8, top + 18, name, bold=True)
+        canvas.text(240, top + 18, f"mean surprisal {mean:.1f} bits a token", 14, faint=True)
+        prose(canvas, trace_spans(lm, trace), top + 24, lines)
+    note(canvas, trace_note(lm, trace), 340)
+    return canvas.svg()
+
+
+def temperature_texts_explorer(lm: LanguageModel, prompt: str = FLAT, seed: int = 3) -> Explorer:
+    """The same random numbers at three temperatures."""
+
+    def write(prompt: str, seed: int, **temperatures: float) -> Iterator[Texts]:
+        strategies = [[Temperature(round(t, 2))] for t in sorted(temperatures.values())]
+        return write_texts(lm, prompt, seed, strategies)
+
+    starts = {"first": 0.0, "second": 0.7, "third": 1.5}
+    sliders = {name: decimal("T", t, 0, 3, 0.05, 190) for name, t in starts.items()}
+    inputs = {"prompt": text_box(prompt, width=700), "seed": seed_box(seed), **sliders}
+    return Explorer("texts at three temperatures", partial(texts_view, lm, lines=3), write, inputs)
+
+
+def filtered_texts_explorer(lm: LanguageModel, prompt: str = FLAT, seed: int = 2) -> Explorer:
+    """The same random numbers at one temperature, with no filter and with each of three."""
+
+    def write(prompt: str, seed: int, temperature: float, **filters: Any) -> Iterator[Texts]:
+        heat: list[Rule] = [Temperature(round(temperature, 2))]
+        strategies = [heat, *([*heat, rule] for rule in rules_for(**filters))]
+        return write_texts(lm, prompt, seed, strategies)
+
+    sliders = dials(temperature=1.5, top_k=20, top_p=0.9, min_p=0.1)
+    inputs = {"prompt": text_box(prompt, width=700), "seed": seed_box(seed), **sliders}
+    return Explorer("hot texts under each filter", partial(texts_view, lm, lines=2), write, inputs)
