@@ -44,6 +44,6 @@ def rows() -> Iterator[Row]:
     jobs = {f"`{words}`": partial(python, "-m", "decodelib", *words.split()) for words in COMMANDS}
     jobs |= {"`lab`, started and stopped": start_and_stop_lab}
     jobs |= {path.stem: partial(run_lesson, path) for path in lesson_notebooks()}
-    times = race(jobs | {YARDSTICK: partial(python, "-c", YARDSTICK)}, repeats=1)
+    times = race(jobs | {YARDSTICK: partial(python, "-c", YARDSTICK)}, repeats=1, warm_ups=0)
     for name in jobs:
         yield Row(name, times[name], YARDSTICK, times[YARDSTICK], unit="s", scale=1)

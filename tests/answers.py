@@ -260,6 +260,7 @@ ANSWERS = {
     "best_lookahead": [
         lambda a, c: np.argmax([gain(a, n) / (n * c + 1) for n in range(21)]),
         lambda a, c: np.argmax([gain(a, n) for n in range(21)]),
+        lambda a, c: max(gain(a, n) / (n * c + 1) for n in range(21)),
         lambda a, c: np.argmax([gain(a, n) / (n * c + 1) for n in range(1, 21)]) + 1,
     ],
     "allowed_tokens": [
@@ -285,6 +286,7 @@ ANSWERS = {
     "turns_to_keep": [
         lambda n, budget: [0, *latest(n, budget - n[0])],
         lambda n, budget: [0, *latest(n, budget - n[0] - 1)],
+        lambda n, budget: [0, *reversed(latest(n, budget - n[0]))],
         lambda n, budget: latest(n, budget, 0),
         lambda n, budget: [i for i in range(len(n)) if sum(n[: i + 1]) <= budget],
         lambda n, budget: [0, *latest(n, budget)],
@@ -301,6 +303,7 @@ ANSWERS = {
         lambda texts: perplexity(sum(texts, [])),
         lambda texts: math.log(perplexity(sum(texts, []))),
         lambda texts: 1 / np.mean(sum(texts, [])),
+        lambda texts: 1 / perplexity(sum(texts, [])),
         lambda texts: np.mean([perplexity(text) for text in texts]),
         lambda texts: perplexity([1 / perplexity(text) for text in texts]),
     ],

@@ -61,10 +61,10 @@ def test_the_temperature_and_p_sliders_show_the_right_values(lab, lm):
     )
 
     explorer = run_notebook(lab, "04_top_k_top_p.ipynb").first
-    expect(explorer).to_contain_text("TopP 0.9361")
+    expect(explorer).to_contain_text("Top-p 0.9361")
     slider(explorer, "Top-p").press("ArrowLeft")
     expect(explorer).to_contain_text(
-        f"TopP 0.89{dl.distribution(z, [dl.TopP(0.89)]).count_nonzero()}"
+        f"Top-p 0.89{dl.distribution(z, [dl.TopP(0.89)]).count_nonzero()}"
     )
 
 

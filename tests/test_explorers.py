@@ -200,18 +200,18 @@ def test_temperature_shows_the_true_probabilities(lm):
 
 def test_the_draw_lands_where_the_loop_would(lm):
     explorer = temperature.draw_explorer(lm)
-    assert "Drawn: ␣uncertain  (rank 1," in says(explorer, u=0.07)
-    assert "Drawn: ␣in  (rank 2," in says(explorer, u=0.08)
-    assert "Drawn: ␣uncertain" in says(explorer, u=0.99, temperature=0)
+    assert "Drawn: “␣uncertain”, of rank 1 " in says(explorer, u=0.07)
+    assert "Drawn: “␣in”, of rank 2 " in says(explorer, u=0.08)
+    assert "Drawn: “␣uncertain”" in says(explorer, u=0.99, temperature=0)
 
 
 def test_filters_count_survivors_over_the_whole_vocabulary_in_the_chosen_order(lm):
     explorer = filters.filters_explorer(lm)
-    assert "TopP 0.9 | 2 | 92.7%" in says(explorer) and "TopP 0.9 | 361 | 90.0%" in says(explorer)
+    assert "Top-p 0.9 | 2 | 92.7%" in says(explorer) and "Top-p 0.9 | 361 | 90.0%" in says(explorer)
     assert "␣Jersey | 2.6% | ✕ cut" in says(explorer)
-    assert "TopP 0.9 | 3,718" in says(explorer, temperature=1.5)
+    assert "Top-p 0.9 | 3,718" in says(explorer, temperature=1.5)
     assert "T 1.5 | 361" in says(explorer, order=("top_p", "temperature", "top_k"))
-    assert "TopK 1 | 1 | 7.7% | 0.00" in says(explorer, top_k=1)
+    assert "Top-k 1 | 1 | 7.7% | 0.00" in says(explorer, top_k=1)
 
 
 def test_penalties_and_the_zero_point(lm):
@@ -229,7 +229,7 @@ def test_attention_and_the_mask(lm):
 
 
 def test_positions_and_the_hand_loop(lm):
-    assert "␣Liberty: rank 1, 98.4%" in says(slicing.position_explorer(lm), position=2)
+    assert "“␣Liberty”: rank 1, 98.4%" in says(slicing.position_explorer(lm), position=2)
     loop = slicing.loop_explorer(lm)
     assert ", |  but" in press(loop, "Step", "Step")
     assert "dog | [ because]" in press(loop, "Rewind", "Rewind", "Rewind", "Force")
@@ -269,9 +269,9 @@ def test_the_window_and_the_endings(lm):
         window, step=24
     )
     stream = streaming.stream_explorer(lm, "Copyright 2018. All rights", GREEDY, stop="")
-    assert "the model drew EOS" in says(stream)
+    assert "ended by EOS" in says(stream)
     assert "30 tokens: cut short" in says(stream, least=30, most=30)
-    assert "2 tokens: a stop string" in says(stream, stop=".")
+    assert "2 tokens: ended by a stop string" in says(stream, stop=".")
 
 
 def test_only_the_right_padding_matches(lm):
@@ -314,6 +314,8 @@ def test_chat_sends_the_whole_conversation(chat):
         "assistant",
         "user",
     ]
+    assert explorer.inputs["message"].value == ""
+    assert "Rome" in press(explorer, "Send") and len(explorer.data.messages) == 4
     assert "Rome" in press(explorer, "Redo") and len(explorer.data.messages) == 4
     assert "<|im_start|>" in says(explorer, raw=True) and "new conversation" in press(
         explorer, "New chat", "Redo"
@@ -328,9 +330,10 @@ def test_the_playground_orders_rules_branches_and_exports(draft, capsys):
     settings_b, panels = explorer.inputs["B"], explorer.children[-1].children
     settings_b.preset.value = "chat"
     settings_b.adder.value = "no_commas"
-    assert settings_b.value == [dl.Temperature(0.7), dl.TopP(0.9), no_commas]
-    settings_b.order.value = ["top_p", "no_commas", "temperature"]
-    assert "B: TopP 0.9 → no_commas → T 0.7" in says(explorer, tokens=10, side=1, step=4, rank=7)
+    settings_b.adder.value = "Top-k"
+    assert settings_b.value == [no_commas, dl.Temperature(0.7), dl.TopK(40), dl.TopP(0.9)]
+    settings_b.order.value = ["Top-p", "no_commas", "T"]
+    assert "B: Top-p 0.9 → no_commas → T 0.7" in says(explorer, tokens=10, side=1, step=4, rank=7)
     before = explorer.data[1].trace
     press(explorer, "Branch")
     after = explorer.data[1].trace
@@ -341,6 +344,31 @@ def test_the_playground_orders_rules_branches_and_exports(draft, capsys):
     assert capsys.readouterr().out == after.text + "\n" and "no setting for no_commas" in theirs
     says(explorer, model="SmolLM2-135M-Instruct", side=0)
     assert explorer.data[0].prompt.endswith("assistant\n") and "do_sample=False" in panels[1].value
+
+
+def test_a_rule_added_to_greedy_changes_its_text(draft):
+    explorer = playground(draft, prompt="I love my dog. I love my dog. I love my")
+    before = explorer.data[0].trace.text
+    explorer.inputs["A"].adder.value = "Repetition"
+    press(explorer, "Run")
+    assert explorer.data[0].trace.text != before
+
+
+def test_texts_side_by_side_are_the_ones_that_each_would_be_alone(lm):
+    explorer = texts.filtered_texts_explorer(lm)
+    assert "T 0.6 → Top-k 20" in says(explorer, temperature=0.6) and len(explorer.data) == 4
+    for trace in explorer.data.values():
+        assert trace.tokens == dl.generate(lm, FUTURE, trace.rules, 30, seed=2).tokens
+
+
+@pytest.mark.parametrize(("interval", "expected"), [(0, "01234"), (3600, "4")])
+def test_growing_data_is_repainted_only_so_often_and_always_at_the_end(interval, expected):
+    inputs, painted = {"text": text_box("")}, []
+    explorer = Explorer("t", str, lambda text: iter(text or "-"), inputs, repaint_every=interval)
+    explorer.picture.observe(lambda change: painted.append(change.new), "value")
+    inputs["text"].value = "01234"
+    explorer.runner.wait()
+    assert "".join(painted) == expected
 
 
 def test_an_error_is_shown_in_the_widget_which_keeps_working(toy):

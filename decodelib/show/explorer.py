@@ -14,7 +14,7 @@ from decodelib.show.canvas import WIDTH, Picture
 from decodelib.show.cleanup import close_parts, replace_earlier_run
 from decodelib.show.controls import row
 from decodelib.show.labels import FOR_PNG
-from decodelib.show.runner import Runner
+from decodelib.show.runner import OFTEN, Runner
 from decodelib.show.status import Status
 from decodelib.show.theme import BLUE
 
@@ -47,12 +47,13 @@ class Explorer(widgets.VBox):
         fit: Callable[[Any], None] = lambda data: None,
         run_label: str = "Run",
         below: tuple[Any, ...] = (),
+        repaint_every: float = OFTEN,
     ) -> None:
         self.title, self.view, self.compute, self.fit = title, view, compute, fit
         self.inputs, self.controls = dict(inputs or {}), dict(controls or {})
         self.picture = widgets.HTML(layout={"margin": "0"})
         self.status = Status()
-        self.runner = Runner(self._show, self.status)
+        self.runner = Runner(self._show, self.status, repaint_every)
         self.data: Any = None
         self._drawing, self._fitting = threading.RLock(), False
 
@@ -128,7 +129,8 @@ class Explorer(widgets.VBox):
 
     def _remind(self, change: Any, run_label: str) -> None:
         # On first showing, the browser may send a slider's 0.3 back as 0.30000000000000004.
-        if not (isinstance(change.new, float) and math.isclose(change.old, change.new)):
+        is_same = isinstance(change.new, float) and math.isclose(change.old, change.new)
+        if not is_same and change.new != "":
             self.status.say(f"Press {run_label} to apply.")
 
     def _add_button(self, name: str, action: Callable[..., object], style: str = "") -> None:

@@ -1,11 +1,10 @@
-"""Tokens, numbers and rules as short text that a reader can see and tell apart."""
+"""Tokens and numbers as short text that a reader can see and tell apart."""
 
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from contextvars import ContextVar
 
-from decodelib.decoding.protocol import Rule, rule_name
 from decodelib.model.tokenizer import Tokenizer
 from decodelib.show.fonts import drawable, escaped
 
@@ -26,6 +25,11 @@ def label(tokenizer: Tokenizer, token: int) -> str:
     if text and unicodedata.category(text[0]).startswith("M"):  # an accent with nothing to sit on
         text = escaped(text[0]) + text[1:]
     return text or f"#{token}"
+
+
+def quoted(tokenizer: Tokenizer, token: int) -> str:
+    """A token's label for use in a sentence, where a bare "the" or "!" would be lost."""
+    return f"“{shorten(label(tokenizer, token), 16)}”"
 
 
 def labels(tokenizer: Tokenizer, tokens: Sequence[int], width: int = 16) -> list[str]:
@@ -68,13 +72,3 @@ def percent(probability: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def rule_label(rule: Rule) -> str:
-    """TopP(p=0.9) -> TopP 0.9"""
-    kind, _, setting = rule_name(rule).partition("(")
-    return f"{kind.replace('Temperature', 'T')} {setting.rpartition('=')[2].rstrip(')')}".strip()
-
-
-def rule_chain(rules: Sequence[Rule]) -> str:
-    return " → ".join(map(rule_label, rules)) or "no rules"

@@ -1,6 +1,7 @@
 """Runs the model beside the kernel's own thread, which stays free for sliders and for Stop."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -10,13 +11,16 @@ import torch
 from decodelib.show.status import Status
 
 WORKER = ThreadPoolExecutor(1, "explorer", torch.set_num_threads, (torch.get_num_threads(),))
+# Seconds between repaints. Each takes a core from the model, so one for every token would halve its
+# speed on two cores. A view of timings repaints seldom, or it would be timing the browser.
+OFTEN, SELDOM = 0.15, 1.0
 
 
 class Runner:
     """Hands the result of each piece of work to `show`. Work that yields is shown as it grows."""
 
-    def __init__(self, show: Callable[[Any], None], status: Status) -> None:
-        self.show, self.status = show, status
+    def __init__(self, show: Callable[[Any], None], status: Status, interval: float) -> None:
+        self.show, self.status, self.interval = show, status, interval
         self.job: Future[None] | None = None
         self.stopped = threading.Event()
 
@@ -40,12 +44,20 @@ class Runner:
             if not stopped.is_set():
                 self.status.begin()
                 result = work()
-                for data in result if isinstance(result, Iterator) else [result]:
-                    self.show(data)
-                    if stopped.is_set():
-                        break
+                self.show(self._follow(result, stopped) if isinstance(result, Iterator) else result)
         except Exception as error:  # ipywidgets would only write it to a log that nobody reads
             self.status.complain(error)
         else:
             if self.status.is_running:
                 self.status.say("Stopped." if stopped.is_set() else "")
+
+    def _follow(self, growing: Iterator[Any], stopped: threading.Event) -> Any:
+        """Show some of the results on the way, and return the last."""
+        shown_at = time.monotonic()
+        for data in growing:
+            if stopped.is_set():
+                break
+            if time.monotonic() - shown_at >= self.interval:
+                self.show(data)
+                shown_at = time.monotonic()
+        return data

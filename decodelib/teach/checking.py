@@ -61,7 +61,7 @@ def failure(answer: Callable[..., Any], case: Case) -> str | None:
     if same(result, case.expected):
         return None
     known = (advice for advice, wrong in case.mistakes.items() if same(result, wrong))
-    advice = next(known, "Is the return missing?" if result is None else case.about)
+    advice = next(known, "Is a return missing? " * (result is None) + case.about)
     lines = [call, f"yours:    {shown(result)}", f"expected: {shown(case.expected)}", advice]
     return "\n  ".join(lines)
 

@@ -37,10 +37,7 @@ print("probabilities:", z.softmax(dim=-1))
 print("after z - 100:", (z - 100).softmax(dim=-1))
 
 # %% [markdown] tags=["reveal"]
-# It is $e^{4-2} = 7.4$ times as likely: probability is proportional to $e^z$, not to $z$. And subtracting 100 changes nothing, since the factor $e^{-100}$ cancels above and below.
-
-# %% [markdown]
-# **Only the differences between logits mean anything.**
+# It is $e^{4-2} = 7.4$ times as likely: probability is proportional to $e^z$, not to $z$. And subtracting 100 changes nothing, since the factor $e^{-100}$ cancels above and below. **Only the differences between logits mean anything.**
 
 # %% [markdown]
 # ## Where the logits come from

@@ -125,9 +125,11 @@ draw_explorer(lm)
 # %%
 probs = dl.distribution(lm.logits(prompts[0])[-1])
 rng = random.Random(0)
-draws = torch.tensor([dl.draw(probs, rng.random()) for _ in range(10_000)])
+us = torch.tensor([rng.random() for _ in range(10_000)])
+lengths, tokens = probs.sort(descending=True)
+draws = tokens[torch.searchsorted(lengths.cumsum(dim=0)[:-1], us)]  # 10,000 draws at once
 
-top = probs.topk(4).indices[[0, 3]].tolist()  # the likeliest token, and the fourth
+top = tokens[[0, 3]].tolist()  # the likeliest token, and the fourth
 n = torch.arange(1, 10_001)
 shares = {label(lm.tokenizer, t): ((draws == t).cumsum(dim=0) / n)[19:] for t in top}
 lines(
@@ -147,6 +149,9 @@ lines(
 # %% tags=["claims"]
 errors = (torch.stack(list(shares.values())) - probs[top, None]).abs().amax(dim=0)
 assert errors[10] > 0.03 and errors[5000:].max() < 0.01
+assert all(
+    dl.draw(probs, u) == token for u, token in zip(us[:50].tolist(), draws, strict=False) if u < 0.9
+)
 assert 1 - probs.topk(40).values.sum() > 1 / 3
 
 # %% [markdown]

@@ -45,7 +45,7 @@ chances = {sentence.strip(): chance_of_each_copy(sentence) for sentence in sente
 lines(
     range(1, 9),
     chances,
-    "Each repeat makes the next more likely",
+    "How likely is each further copy?",
     "copy number",
     "probability of the whole sentence",
     percent=True,
@@ -53,8 +53,7 @@ lines(
 
 # %% [markdown] tags=["reveal"]
 # More. Each sentence starts near zero and climbs with every copy, even the nonsense.
-
-# %% [markdown]
+#
 # The model is predicting well here: a web page that has said something five times will probably say it again. But in generation the model reads its own output, so one chance repeat is evidence for the next. Greedy decoding, which never takes the less likely exit, cannot get out.
 
 # %% tags=["claims"]

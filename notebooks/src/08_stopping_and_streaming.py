@@ -50,7 +50,7 @@ notes = {words: (t, probs[t, eos]) for words, t in zip(last_words, stops, strict
 lines(
     range(len(ids)),
     {"EOS": probs[:, eos]},
-    "EOS can follow a sentence, but it ends a document",
+    "Where could the text end?",
     "position",
     "probability that EOS comes next",
     percent=True,

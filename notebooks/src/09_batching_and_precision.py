@@ -97,7 +97,7 @@ speed = np.array([size * steps / seconds[size] for size in sizes])
 lines(
     sizes,
     {"measured": speed},
-    "Throughput grows with the batch",
+    "What does a batch gain?",
     "texts in the batch",
     "tokens a second, all texts together",
     level=(np.median(speed[0]), "if every row cost a full step"),

@@ -93,7 +93,7 @@ shares = {
 grouped_bars(
     ["token 0", "token 1", "token 2"],
     shares,
-    "Only the residual gives back p",
+    "Which replacement gives back p?",
     "share of 10,000 tokens",
     colours=[BLUE, GREEN, RED],
 )
@@ -143,7 +143,7 @@ lookaheads = [1, 2, 4, 8, 16]
 jobs = {n: partial(dl.speculate, target, draft, story, [greedy], n, 36) for n in lookaheads}
 jobs["target"] = partial(dl.generate, target, story, [greedy], 36)
 jobs["draft"] = partial(dl.generate, draft, story, [greedy], 36)
-seconds = race(jobs, repeats=2)
+seconds = race(jobs, repeats=2, warm_ups=0)  # the cells above have warmed both models
 
 alpha = jobs[4]().acceptance_rate
 c = np.median(seconds["draft"]) / np.median(seconds["target"])
@@ -186,7 +186,7 @@ notice = (
 for name, text in [("copying", f"Notice: {notice}\nNotice: The museum"), ("the story", story)]:
     plain = partial(dl.generate, target, text, [greedy], 36)
     lookup = partial(dl.speculate, target, dl.PromptLookup(), text, [greedy], 8, 36)
-    seconds = race({"plain": plain, "lookup": lookup}, repeats=1)
+    seconds = race({"plain": plain, "lookup": lookup}, repeats=1, warm_ups=0)
     gain = seconds["plain"][0] / seconds["lookup"][0]
     print(f"{name}: 36 tokens in {len(lookup().rounds)} rounds, {gain:.1f} times as fast")
 

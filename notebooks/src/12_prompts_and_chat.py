@@ -185,7 +185,7 @@ groups = {
 lines(
     temperatures,
     groups,
-    "Cooling helps only where the model already knows",
+    "Where does cooling help?",
     "temperature T",
     "chance of naming the capital",
     percent=True,

@@ -12,6 +12,7 @@ from decodelib.show.controls import switch, text_box, whole
 from decodelib.show.explorer import Explorer
 from decodelib.show.labels import labels
 from decodelib.show.theme import BLUE, GREY, ORANGE
+from decodelib.show.views.bars import pointer
 from decodelib.show.views.prose import note
 
 MAX_TOKENS = 14  # as many as fit on a screen
@@ -57,35 +58,17 @@ def attention_view(
         seen = query + 1 if masked else len(ids)
         canvas.rect(130, y, seen * width - 2, height - 2, BLUE, 0.05)
         if seen < len(ids):
-            canvas.rect(
-                130 + seen * width,
-                y + 1,
-                (len(ids) - seen) * width - 2,
-                height - 4,
-                outline=GREY,
-                dashed=True,
-            )
+            blocked = (len(ids) - seen) * width - 2
+            canvas.rect(130 + seen * width, y + 1, blocked, height - 4, outline=GREY, dashed=True)
         for key, weight in enumerate(row):
             if weight >= 0.03:
-                x = 130 + key * width
+                x, leads = 130 + key * width, weight == max(row)
                 canvas.rect(x, y, width - 2, height - 2, BLUE, 0.8 * weight)
-                canvas.text(
-                    x + width / 2,
-                    y + height / 2 + 4,
-                    f"{weight:.0%}",
-                    14,
-                    "middle",
-                    weight == max(row),
-                )
-    canvas.text(
-        8,
-        18,
-        f"Layer {layer}, head {head}: each row's token looks at the columns' tokens",
-        bold=True,
-    )
-    key_text = (
-        "Each row adds up to 100%. Under 3% is left blank." + " Dashed: masked, exactly 0." * masked
-    )
+                canvas.text(x + width / 2, y + height / 2 + 4, f"{weight:.0%}", 14, "middle", leads)
+    title = f"Layer {layer}, head {head}: each row's token looks at the columns' tokens"
+    canvas.text(8, 18, title, bold=True)
+    key_text = "Each row adds up to 100%. Under 3% is left blank."
+    key_text += " Dashed: masked, exactly 0." * masked
     canvas.text(8, 378, key_text, 14, faint=True)
     note(canvas, remark, 378, 610)
     return canvas.svg()
@@ -145,7 +128,7 @@ def edit_view(lm: LanguageModel, data: Edit, masked: bool) -> str:
         canvas.text(150, y + 17, old, 16, "end", is_edit, mono=True)
         canvas.text(290, y + 17, new, 16, "end", is_edit, mono=True)
         if is_edit:
-            canvas.text(4, y + 17, "▶", 13, colour=ORANGE)
+            pointer(canvas, 150, y + 17, old, 16)
         canvas.rect(310, y + 3, change * scale, 18, ORANGE if is_edit else BLUE)
         canvas.text(316 + change * scale, y + 17, f"{change:.3g}" if change else "exactly 0", 15)
     note(canvas, remark, 380)

@@ -75,27 +75,13 @@ def padding_view(lm: LanguageModel, batch: PaddedBatch, way: Padding) -> str:
     for i, row in enumerate(rows):
         for slot, name in enumerate(row):
             x, y, is_hidden = 8 + 76 * slot, 4 + 48 * i, not name and way.masked
-            canvas.rect(
-                x, y, 73, 26, BLUE if name else GREY, 0.22 * (not is_hidden), GREY, is_hidden
-            )
-            canvas.text(
-                x + 36,
-                y + 18,
-                name or ("masked" if is_hidden else "PAD"),
-                14,
-                "middle",
-                faint=not name,
-                mono=True,
-            )
+            fill, shade = BLUE if name else GREY, 0 if is_hidden else 0.22
+            canvas.rect(x, y, 73, 26, fill, shade, GREY, is_hidden)
+            content = name or ("masked" if is_hidden else "PAD")
+            canvas.text(x + 36, y + 18, content, 14, "middle", faint=not name, mono=True)
             if not is_hidden:
-                canvas.text(
-                    x + 36,
-                    y + 41,
-                    str(slot - gap * (i and way.renumbered)),
-                    13,
-                    "middle",
-                    faint=True,
-                )
+                position = slot - gap if i == 1 and way.renumbered else slot
+                canvas.text(x + 36, y + 41, str(position), 13, "middle", faint=True)
     canvas.rect(6 + 76 * (size - 1), 1, 77, 96, outline=ORANGE)
     key = "Numbers are positions. The loop reads the boxed column. Below: the second row's bars."
     canvas.text(8, 116, key, 14, faint=True)

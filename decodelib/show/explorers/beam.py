@@ -47,24 +47,12 @@ def beam_view(lm: LanguageModel, data: tuple[list[int], BeamSearch], step: int) 
             colour, mark = LOOKS[candidate.fate]
             source = 67 + pitch * (parent_row(search, index, row) if index else 0)
             start = max(2, x - COLUMN_WIDTH + NODE_WIDTH)
-            edge = ORANGE if leads else colour
-            canvas.line(
-                (start, source),
-                (x, y + 11),
-                colour=edge,
-                width=3.5 if leads else 1.3,
-                dashed=is_pruned,
-            )
+            edge, weight = (ORANGE, 3.5) if leads else (colour, 1.3)
+            canvas.line((start, source), (x, y + 11), colour=edge, width=weight, dashed=is_pruned)
             canvas.rect(x, y, NODE_WIDTH, 22, edge, 0 if is_pruned else 0.22, edge, is_pruned)
             canvas.text(x + 4, y + 16, name, 15, bold=leads, faint=is_pruned, mono=True)
-            canvas.text(
-                x + NODE_WIDTH - 4,
-                y + 16,
-                f"{candidate.log_prob:.2f} {mark}",
-                13,
-                "end",
-                faint=is_pruned,
-            )
+            total = f"{candidate.log_prob:.2f} {mark}"
+            canvas.text(x + NODE_WIDTH - 4, y + 16, total, 13, "end", faint=is_pruned)
 
     key = "Numbers: total log-probability. Solid: kept. ✕ pruned. ■ finished. Thick: the leader."
     canvas.text(8, 332, key, 14, faint=True)

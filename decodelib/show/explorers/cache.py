@@ -10,6 +10,7 @@ from decodelib.model.language_model import LanguageModel
 from decodelib.show.canvas import Canvas
 from decodelib.show.controls import menu, notched, text_box, whole
 from decodelib.show.explorer import Explorer
+from decodelib.show.runner import SELDOM
 from decodelib.show.theme import BLUE, GREY, ORANGE
 from decodelib.show.views.prose import note, prose
 from decodelib.show.views.traces import growing, time_bars, time_ceiling, trace_note, trace_spans
@@ -47,7 +48,9 @@ def race_explorer(lm: LanguageModel, prompt: str = STORY, tokens: int = 24) -> E
             done.append(trace)
 
     view = partial(race_view, lm, tokens=tokens)
-    return Explorer("cached against uncached", view, write, {"prompt": text_box(prompt)})
+    return Explorer(
+        "cached against uncached", view, write, {"prompt": text_box(prompt)}, repaint_every=SELDOM
+    )
 
 
 def size(count: float) -> str:
@@ -90,8 +93,8 @@ def memory_view(
     even = f"{size(per_token)} a token: as large as the weights at {weights // per_token:,} tokens."
     canvas.text(8, 192, even, bold=True)
     model = f"A GPT-2 of this depth and width has about {parameters / 1e6:,.0f} million weights."
-    if shared > heads:
-        note(canvas, f"This width has {heads} heads, not {shared}.", 218, 600)
+    if shared and heads % shared:
+        note(canvas, f"{heads} heads cannot form {shared} groups.", 218, 600)
     canvas.text(8, 218, model, 14, faint=True)
     return canvas.svg()
 

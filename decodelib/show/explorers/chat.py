@@ -9,7 +9,8 @@ from decodelib.decoding.loop import stream
 from decodelib.decoding.trace import Trace
 from decodelib.model.language_model import LanguageModel, Messages
 from decodelib.show.canvas import Canvas
-from decodelib.show.controls import dials, rules_for, seed_box, switch, text_area
+from decodelib.show.controls import seed_box, switch, text_area
+from decodelib.show.dials import dials, rules_for
 from decodelib.show.explorer import Explorer, values
 from decodelib.show.labels import counted
 from decodelib.show.views.prose import LINE, Span, note, prose, wrap
@@ -63,36 +64,30 @@ def chat_explorer(
 ) -> Explorer:
     """Send adds a turn. Redo answers the last message again with the sliders as they are now."""
     settings = {**dials(repetition=1.0, temperature=0.3, top_p=0.9), "seed": seed_box()}
-    inputs = {
-        "system": text_area(system, "System", 1, 830),
-        "message": text_area(message, "You", 2, 830),
-        **settings,
-    }
+    box = text_area(message, "You", 2, 830)
+    box.placeholder = "Type a message, and press Send."
+    inputs = {"system": text_area(system, "System", 1, 830), "message": box, **settings}
     explorer: Explorer | None = None
 
     def answer(turns: Messages, system: str, seed: int, **sliders: Any) -> Iterator[Chat]:
         opening = [{"role": "system", "content": system}] if system else []
         chat = Chat(opening + [turn for turn in turns if turn["role"] != "system"])
-        steps = stream(
-            lm,
-            lm.chat_prompt(chat.messages),
-            rules_for(**sliders),
-            REPLY_TOKENS,
-            seed,
-            keep_logits=False,
-        )
+        prompt, rules = lm.chat_prompt(chat.messages), rules_for(**sliders)
+        steps = stream(lm, prompt, rules, REPLY_TOKENS, seed, keep_logits=False)
         return (replace(chat, reply=trace) for trace in growing(steps))
 
-    def send(message: str, **rest: Any) -> Iterator[Chat]:
-        earlier = explorer.data.transcript if explorer else []
-        return answer([*earlier, {"role": "user", "content": message}], **rest)
+    def send(message: str, **rest: Any) -> Chat | Iterator[Chat]:
+        chat = explorer.data if explorer else Chat([])
+        if not message:
+            return redo(chat)
+        reply = answer([*chat.transcript, {"role": "user", "content": message}], **rest)
+        box.value = ""  # only now: a message that was refused stays there, to be edited
+        return reply
 
     def redo(chat: Chat) -> Chat | Iterator[Chat]:
-        return (
-            answer(chat.messages, inputs["system"].value, **values(settings))
-            if chat.reply
-            else chat
-        )
+        if chat.reply is None:
+            return chat
+        return answer(chat.messages, inputs["system"].value, **values(settings))
 
     explorer = Explorer(
         "chat",

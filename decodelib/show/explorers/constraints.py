@@ -14,15 +14,8 @@ from decodelib.decoding.protocol import Rule, stages
 from decodelib.decoding.trace import Trace
 from decodelib.model.language_model import LanguageModel
 from decodelib.show.canvas import Canvas
-from decodelib.show.controls import (
-    dials,
-    menu,
-    rules_for,
-    seed_box,
-    step_slider,
-    text_area,
-    text_box,
-)
+from decodelib.show.controls import menu, seed_box, step_slider, text_area, text_box
+from decodelib.show.dials import dials, rules_for
 from decodelib.show.explorer import Explorer
 from decodelib.show.labels import percent
 from decodelib.show.theme import RED

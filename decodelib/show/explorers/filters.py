@@ -10,9 +10,10 @@ from decodelib.decoding.protocol import History, Rule, stages
 from decodelib.measure.distributions import entropy
 from decodelib.model.language_model import LanguageModel
 from decodelib.show.canvas import WIDTH, Canvas
-from decodelib.show.controls import FLAT, dials, menu, rules_for, text_box
+from decodelib.show.controls import FLAT, menu, text_box
+from decodelib.show.dials import dials, rule_label, rules_for
 from decodelib.show.explorer import Explorer
-from decodelib.show.labels import percent, rule_label, shorten
+from decodelib.show.labels import percent, shorten
 from decodelib.show.views.bars import bars, kept_mass
 from decodelib.show.views.prediction import Prediction, predict
 from decodelib.show.views.prose import heading

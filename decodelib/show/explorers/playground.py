@@ -17,8 +17,9 @@ from decodelib.model.language_model import LanguageModel
 from decodelib.model.loading import load
 from decodelib.show.canvas import Canvas
 from decodelib.show.controls import menu, notched, seed_box, step_slider, text_area, whole
+from decodelib.show.dials import rule_chain, rule_label
 from decodelib.show.explorer import Explorer
-from decodelib.show.labels import label, rule_chain, rule_label, shorten
+from decodelib.show.labels import quoted, shorten
 from decodelib.show.settings import Settings
 from decodelib.show.views.prose import note, prose
 from decodelib.show.views.traces import (
@@ -97,7 +98,7 @@ def playground_view(sides: list[Side], side: int, step: int, rank: int) -> str:
     assert chosen.trace is not None
     # Without a branch's ForceTokens, so that the bars show what the token first came from.
     step_bars(canvas, replace(chosen.trace, rules=tuple(chosen.rules)), index, top=168, count=4)
-    other = shorten(label(chosen.lm.tokenizer, chosen.alternative(index, rank)), 14)
+    other = quoted(chosen.lm.tokenizer, chosen.alternative(index, rank))
     canvas.text(8, 359, f"Branch puts {other} in the box and writes on.", 14, faint=True)
     note(canvas, trace_note(chosen.lm, chosen.trace), 359, 440)
     return canvas.svg()

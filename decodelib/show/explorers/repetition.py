@@ -10,7 +10,8 @@ from decodelib.decoding.trace import Trace
 from decodelib.measure.distributions import bits
 from decodelib.model.language_model import LanguageModel
 from decodelib.show.canvas import Canvas
-from decodelib.show.controls import dials, rules_for, seed_box, step_slider, switch, text_box
+from decodelib.show.controls import seed_box, step_slider, switch, text_box
+from decodelib.show.dials import dials, rules_for
 from decodelib.show.explorer import Explorer
 from decodelib.show.views.prediction import Prediction, predict, rules_view
 from decodelib.show.views.prose import note, prose
@@ -48,13 +49,8 @@ def surprisal_view(lm: LanguageModel, trace: Trace, step: int) -> str:
     canvas = Canvas(350, "A text shaded by each token's surprisal")
     prose(canvas, trace_spans(lm, trace, step - 1, surprisal_levels(trace)), top=0, lines=5)
     surprisal = bits(trace.steps[step - 1].log_prob)
-    canvas.text(
-        8,
-        138,
-        f"Taller shading, more surprise. The boxed token: {surprisal:.1f} bits.",
-        14,
-        faint=True,
-    )
+    key = f"Taller shading, more surprise. The boxed token: {surprisal:.1f} bits."
+    canvas.text(8, 138, key, 14, faint=True)
     note(canvas, trace_note(lm, trace), 138, 440)
     step_bars(canvas, trace, step - 1, top=146, count=5)
     return canvas.svg()

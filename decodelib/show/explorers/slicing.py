@@ -11,7 +11,7 @@ from decodelib.model.language_model import LanguageModel
 from decodelib.show.canvas import Canvas
 from decodelib.show.controls import look, text_box, whole
 from decodelib.show.explorer import Explorer
-from decodelib.show.labels import label, percent, shorten
+from decodelib.show.labels import percent, quoted
 from decodelib.show.theme import GREEN, ORANGE
 from decodelib.show.views.bars import bars
 from decodelib.show.views.chips import chips
@@ -45,7 +45,7 @@ def position_view(lm: LanguageModel, data: tuple[list[int], str, Tensor], positi
     verdict = "The last row: its token is not written yet."
     if actual is not None:
         rank = int((probs > probs[actual]).sum()) + 1
-        name = shorten(label(lm.tokenizer, actual), 16)
+        name = quoted(lm.tokenizer, actual)
         verdict = f"The text goes on with {name}: rank {rank:,}, {percent(probs[actual].item())}."
     canvas.text(8, 340, f"{verdict}  Entropy {entropy(probs):.2f} bits.", bold=True)
     note(canvas, remark, 364)

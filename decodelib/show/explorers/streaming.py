@@ -14,6 +14,7 @@ from decodelib.show.canvas import Canvas
 from decodelib.show.controls import notched, seed_box, step_slider, text_box
 from decodelib.show.explorer import Explorer
 from decodelib.show.labels import counted
+from decodelib.show.runner import SELDOM
 from decodelib.show.theme import GREY
 from decodelib.show.views.bars import bars
 from decodelib.show.views.chips import chips
@@ -111,4 +112,5 @@ def window_explorer(lm: LanguageModel, prompt: str, window: int = 48) -> Explore
         },
         controls={"step": step},
         fit=follow,
+        repaint_every=SELDOM,
     )

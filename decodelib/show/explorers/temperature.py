@@ -10,9 +10,10 @@ from decodelib.decoding.filters import Temperature
 from decodelib.decoding.protocol import Rule, distribution
 from decodelib.model.language_model import LanguageModel
 from decodelib.show.canvas import Canvas
-from decodelib.show.controls import FLAT, decimal, dials, text_box
+from decodelib.show.controls import FLAT, decimal, text_box
+from decodelib.show.dials import dials
 from decodelib.show.explorer import Explorer
-from decodelib.show.labels import columns, counted, label, percent, shorten
+from decodelib.show.labels import columns, counted, label, percent, quoted, shorten
 from decodelib.show.theme import BLUE, GREY, INK, ORANGE
 from decodelib.show.views.prediction import Prediction, predict, rules_view
 from decodelib.show.views.prose import heading
@@ -55,13 +56,8 @@ def draw_view(lm: LanguageModel, prediction: Prediction, temperature: float, u: 
         end += p
     if (rest := int(np.count_nonzero(probs.numpy())) - named) > 0:
         canvas.rect(left + end * length, top, (1 - end) * length, 44, GREY, 0.2, GREY, dashed=True)
-        canvas.text(
-            left + length,
-            220,
-            f"Dashed: {counted(rest, 'thinner segment')}, {percent(max(0, 1 - end))} in all",
-            14,
-            "end",
-        )
+        key = f"Dashed: {counted(rest, 'thinner segment')}, {percent(max(0, 1 - end))} in all"
+        canvas.text(left + length, 220, key, 14, "end")
     for tick in (0, 0.25, 0.5, 0.75, 1):
         canvas.line((left + tick * length, top + 44), (left + tick * length, top + 52))
         canvas.text(left + tick * length, top + 67, f"{tick:g}", 14, "middle", faint=True)
@@ -70,14 +66,9 @@ def draw_view(lm: LanguageModel, prediction: Prediction, temperature: float, u: 
     canvas.line((x, 84), (x, top + 6), colour=INK, width=2.5)
     canvas.line((x - 7, top - 6), (x, top + 6), (x + 7, top - 6), colour=INK, width=2.5)
     canvas.text(min(max(x, 50), 810), 76, f"u = {u:.2f}", 16, "middle", bold=True)
-    rank, name = int((probs > probs[token]).sum()) + 1, shorten(label(lm.tokenizer, token), 20)
-    canvas.text(
-        8,
-        256,
-        f"Drawn: {name}  (rank {rank:,}, probability {percent(probs[token].item())})",
-        18,
-        bold=True,
-    )
+    rank, chance = int((probs > probs[token]).sum()) + 1, percent(probs[token].item())
+    verdict = f"Drawn: {quoted(lm.tokenizer, token)}, of rank {rank:,} and probability {chance}."
+    canvas.text(8, 256, verdict, 18, bold=True)
     return canvas.svg()
 
 

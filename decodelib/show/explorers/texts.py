@@ -5,17 +5,17 @@ from functools import partial
 from typing import Any
 
 from decodelib.decoding.filters import Temperature
-from decodelib.decoding.loop import stream
+from decodelib.decoding.loop import decode, start_rows
 from decodelib.decoding.protocol import Rule
 from decodelib.decoding.trace import Trace
 from decodelib.measure.distributions import bits
 from decodelib.model.language_model import LanguageModel
 from decodelib.show.canvas import Canvas
-from decodelib.show.controls import FLAT, decimal, dials, rules_for, seed_box, text_box
+from decodelib.show.controls import FLAT, decimal, seed_box, text_box
+from decodelib.show.dials import dials, rule_chain, rules_for
 from decodelib.show.explorer import Explorer
-from decodelib.show.labels import rule_chain
 from decodelib.show.views.prose import LINE, note, prose
-from decodelib.show.views.traces import growing, trace_note, trace_spans
+from decodelib.show.views.traces import snapshot, trace_note, trace_spans
 
 Texts = dict[str, Trace]
 TOKENS = 30
@@ -24,11 +24,13 @@ TOKENS = 30
 def write_texts(
     lm: LanguageModel, prompt: str, seed: int, strategies: Sequence[Sequence[Rule]]
 ) -> Iterator[Texts]:
-    texts: Texts = {}
-    for name, rules in {rule_chain(rules): rules for rules in strategies}.items():
-        for trace in growing(stream(lm, prompt, rules, TOKENS, seed, keep_logits=False)):
-            texts = texts | {name: trace}
-            yield texts
+    """The texts go through the model as one batch, but each row has its own rules."""
+    rows = {
+        rule_chain(rules): start_rows(lm, [prompt], rules, TOKENS, seed, None, False)[0]
+        for rules in strategies
+    }
+    for _ in decode(lm, list(rows.values()), use_cache=True):
+        yield {name: snapshot(row.trace) for name, row in rows.items() if row.trace.steps}
 
 
 def texts_view(lm: LanguageModel, texts: Mapping[str, Trace], lines: int) -> str:

@@ -9,8 +9,8 @@ from torch import Tensor
 from decodelib.measure.distributions import entropy
 from decodelib.model.tokenizer import Tokenizer
 from decodelib.show.canvas import WIDTH, Canvas
-from decodelib.show.labels import counted, labels, percent
-from decodelib.show.theme import BLUE, INK, ORANGE, RED
+from decodelib.show.labels import columns, counted, labels, percent
+from decodelib.show.theme import BLUE, INK, MONO_WIDTH, ORANGE, RED
 
 ROW = 24
 
@@ -53,13 +53,13 @@ def bars(
     """
     series = [before] if after is None else [before, after]
     tokens = leaders(series, count, chosen)
-    columns = [with_tail(probs, tokens) for probs in series]
+    values = [with_tail(probs, tokens) for probs in series]
     label_columns = 16 if width > 600 else 11
     size = 16 if width > 600 else 15
-    start = left + 16 + label_columns * size * 0.61
+    start = left + 20 + label_columns * size * 0.61
     number_width = 92 if width > 600 else 70
     edges = [left + width - 6 - number_width * i for i in reversed(range(len(series)))]
-    scale = (edges[0] - number_width + 6 - start) / (full or max(map(max, columns)))
+    scale = (edges[0] - number_width + 6 - start) / (full or max(map(max, values)))
 
     for edge, name in zip(edges, names, strict=False):
         canvas.text(edge, top + 17, name, 14, "end", bold=name == names[len(series) - 1])
@@ -69,31 +69,26 @@ def bars(
     for i, name in enumerate([*labels(tokenizer, tokens, label_columns), tail_name]):
         y, is_tail = top + ROW * (i + 1), i == len(tokens)
         is_chosen = not is_tail and tokens[i] == chosen
-        old, new = columns[0][i], columns[-1][i]
+        old, new = values[0][i], values[-1][i]
         is_cut = not is_tail and survivors is not None and not survivors[tokens[i]]
         canvas.text(start - 8, y + 17, name, size, "end", is_chosen, is_cut, mono=not is_tail)
         if is_chosen:
-            canvas.text(left, y + 17, "▶", 13, colour=ORANGE)
+            pointer(canvas, start - 8, y + 17, name, size)
         if new * scale >= 0.05:
-            canvas.rect(
-                start, y + 4, new * scale, 16, ORANGE if is_chosen else BLUE, 0.5 if is_tail else 1
-            )
+            fill = ORANGE if is_chosen else BLUE
+            canvas.rect(start, y + 4, new * scale, 16, fill, 0.5 if is_tail else 1)
         if after is not None:
             canvas.rect(start, y + 2, old * scale, 20, outline=INK)
             canvas.text(edges[0], y + 17, percent(old), size, "end", faint=True)
-        canvas.text(
-            edges[-1],
-            y + 17,
-            "✕ cut" if is_cut else percent(new),
-            size,
-            "end",
-            colour=RED if is_cut else INK,
-        )
-    canvas.line(
-        (left + 8, top + ROW * (len(tokens) + 1)),
-        (edges[-1], top + ROW * (len(tokens) + 1)),
-        dashed=True,
-    )
+        result, colour = ("✕ cut", RED) if is_cut else (percent(new), INK)
+        canvas.text(edges[-1], y + 17, result, size, "end", colour=colour)
+    above_tail = top + ROW * (len(tokens) + 1)
+    canvas.line((left + 8, above_tail), (edges[-1], above_tail), dashed=True)
+
+
+def pointer(canvas: Canvas, right: float, y: float, name: str, size: int) -> None:
+    """A mark before a token's label, which ends at `right`."""
+    canvas.text(right - columns(name) * size * MONO_WIDTH - 2, y, "▶", 13, "end", colour=ORANGE)
 
 
 def legend(canvas: Canvas, x: float, y: float, names: tuple[str, str]) -> None:
@@ -126,8 +121,5 @@ def ruled_bars(
 
 def kept_mass(probs: Tensor, alive: Tensor) -> float:
     """The probability of the survivors: exactly 1 if all survive, and 0 if none. (V,), (V,)"""
-    kept, removed = (
-        torch.dot(probs, alive.float()).item(),
-        torch.dot(probs, (~alive).float()).item(),
-    )
+    kept, removed = (torch.dot(probs, part.float()).item() for part in (alive, ~alive))
     return kept / (kept + removed)

@@ -16,17 +16,21 @@ from decodelib.show.views.prose import Span, prompt_note, prompt_span
 
 FULL_SHADE_BITS = 8
 ENDINGS = {
-    "eos": "the model drew EOS",
-    "stop": "a stop string appeared",
+    "eos": "ended by EOS",
+    "stop": "ended by a stop string",
     "length": "cut short by the token limit",
     None: "not finished",
 }
 
 
+def snapshot(trace: Trace) -> Trace:
+    """A copy that stays as it is while the loop goes on."""
+    return replace(trace, steps=list(trace.steps))
+
+
 def growing(stream: Stream) -> Iterator[Trace]:
-    """A snapshot of the trace after each step, for an explorer to draw."""
-    for _ in stream:
-        yield replace(stream.trace, steps=list(stream.trace.steps))
+    """The trace after each step, for an explorer to draw."""
+    return (snapshot(stream.trace) for _ in stream)
 
 
 def trace_spans(
@@ -89,14 +93,8 @@ def time_bars(
     for i, step in enumerate(trace.steps):
         bar = height * min(1, step.seconds / ceiling)
         x, fill = left + i * width / slots, ORANGE if i == selected else colour
-        canvas.rect(
-            x + 2,
-            top + height - bar,
-            width / slots - 2,
-            bar,
-            fill,
-            outline=INK if i == selected else None,
-        )
+        outline = INK if i == selected else None
+        canvas.rect(x + 2, top + height - bar, width / slots - 2, bar, fill, outline=outline)
         if step.seconds > ceiling:
             canvas.text(x + 1 + width / slots / 2, top, "▲", 11, "middle")
     canvas.line((left, top), (left, top + height), (left + width, top + height))

@@ -27,7 +27,10 @@ EXERCISES = {
             ([2, 3, 3], 8),
             [0, 1, 2],
             "2 + 3 + 3 = 8, so every turn fits.",
-            {"A total of exactly the budget fits.": [0, 2]},
+            {
+                "A total of exactly the budget fits.": [0, 2],
+                "The right turns: now put them in order.": [0, 2, 1],
+            },
         ),
         Case(
             ([2, 3, 3], 6),

@@ -38,6 +38,7 @@ EXERCISES = {
             {
                 "That is the loss. Perplexity is its exponential.": 1.3863,
                 "Average the logs, not the probabilities.": 3.2,
+                "A loss is minus the log.": 0.25,
             },
         ),
         Case(

@@ -27,7 +27,10 @@ EXERCISES = {
             (0.6, 0.2),
             2,
             "Lookaheads 1, 2 and 3 give 1.6 / 1.2, 1.96 / 1.4 and 2.18 / 1.6.",
-            {"More guesses write more, but divide by what they cost.": 20},
+            {
+                "More guesses write more, but divide by what they cost.": 20,
+                "That is the speed-up. Return the lookahead that gives it.": 1.4,
+            },
         ),
         Case(
             (0.3, 0.5),

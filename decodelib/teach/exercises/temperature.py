@@ -39,6 +39,10 @@ EXERCISES = {
                 "That entropy is in nats. Bits need log2.": 2.8778,
             },
         ),
-        Case((tensor([log(2) / 4, 0.0, 0.0]), 1.5), 0.25, "The answer can be below 1."),
+        Case(
+            (tensor([log(2) / 4, 0.0, 0.0]), 1.5),
+            0.25,
+            "At T = 0.25 these give [0.5, 0.25, 0.25]. Search finely, and below 1 too.",
+        ),
     ],
 }
