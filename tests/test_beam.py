@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import decodelib as dl
+from decodelib.decoding.beam import BeamSettings, search_together
 from decodelib.decoding.export import transformers_settings
 from tests.helpers import DOG, EOS, GREEDY, rule_lists
 
@@ -97,6 +98,15 @@ def test_cached_equals_uncached_under_any_rules(tiny, prompt, rules, beams):
     scores = [[h.score for h in search.hypotheses] for search in (cached, uncached)]
     assert scores[0] == pytest.approx(scores[1], rel=1e-3, abs=1e-3)
     assert scores[0] == sorted(scores[0], reverse=True)
+
+
+@given(st.lists(st.text("abcdefg", max_size=30), min_size=2, max_size=4), st.integers(1, 4))
+def test_searches_in_one_batch_equal_their_solo_runs(tiny, prompts, beams):
+    together = search_together(tiny, prompts, BeamSettings([], beams, 8))
+    for prompt, search in zip(prompts, together, strict=True):
+        alone = dl.beam_search(tiny, prompt, [], beams, 8, use_cache=False)
+        scores = [[h.score for h in each.hypotheses] for each in (search, alone)]
+        assert scores[0] == pytest.approx(scores[1], abs=1e-3) and search.cropped == alone.cropped
 
 
 def test_real_beams_that_swap_order_keep_the_right_cache(lm):

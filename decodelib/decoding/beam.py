@@ -46,6 +46,70 @@ class BeamSearch:
     cropped: int  # how many tokens had fallen out of the context at the last step
 
 
+@dataclass(frozen=True)
+class BeamSettings:
+    rules: Sequence[Rule]
+    beams: int
+    max_new_tokens: int
+    length_penalty: float = 1.0
+    early_stopping: bool | Literal["never"] = False
+
+    def __post_init__(self) -> None:
+        check_count("beams", self.beams, 1, MAX_BEAMS)
+        check_count("max_new_tokens", self.max_new_tokens, 1, MAX_NEW_TOKENS)
+        check_number("length_penalty", self.length_penalty, -10, 10)
+        if (value := self.early_stopping) not in (True, False, "never"):
+            raise ValueError(f"early_stopping must be True, False or 'never', not {value!r}.")
+
+
+class Tree:
+    """One prompt's search while it grows. It is over when no beam is live."""
+
+    def __init__(self, tokenizer: Tokenizer, ids: list[int], settings: BeamSettings) -> None:
+        self.tokenizer, self.settings, self.prompt_length = tokenizer, settings, len(ids)
+        self.live, self.totals = [History(ids, [], tokenizer.eos_ids)], torch.zeros(1)
+        self.finished: list[Hypothesis] = []
+        self.steps: list[list[Candidate]] = []
+
+    def grow(self, logits: Tensor) -> list[int]:
+        """Take one step from the (live, V) logits. Returns each new beam's parent."""
+        try:
+            kept = self._rank(ruled_log_probs(logits, self.settings.rules, self.live))
+        except NoTokenLeft:
+            if not self.finished:
+                raise
+            kept = []
+        if kept and self._is_settled(best_total=kept[0].log_prob):
+            kept = []
+        self.live = [self.live[c.parent].extended(c.token) for c in kept]
+        self.totals = torch.tensor([c.log_prob for c in kept])
+        return [c.parent for c in kept]
+
+    def _rank(self, log_probs: Tensor) -> list[Candidate]:
+        """Set the finished candidates aside, and return the ones that go on."""
+        beams, penalty = self.settings.beams, self.settings.length_penalty
+        is_last = len(self.steps) + 1 == self.settings.max_new_tokens
+        step = prune(self.totals[:, None] + log_probs, beams, self.tokenizer.eos_ids, is_last)
+        self.steps.append(step)
+        for c in step:
+            if c.fate == "finished":
+                tokens = self.live[c.parent].extended(c.token).generated
+                self.finished.append(finish(self.tokenizer, tokens, c.log_prob, penalty))
+        self.finished = sorted(self.finished, key=lambda hypothesis: -hypothesis.score)[:beams]
+        return [c for c in step if c.fate == "kept"]
+
+    def _is_settled(self, best_total: float) -> bool:
+        """Whether the finished texts are good enough to give up on the best live beam."""
+        s = self.settings
+        if len(self.finished) < s.beams:
+            return False
+        if s.early_stopping is True or s.beams == 1:  # one beam is greedy: it ends at its first EOS
+            return True
+        hopeful = s.early_stopping == "never" and s.length_penalty > 0
+        length = s.max_new_tokens if hopeful else len(self.steps)
+        return best_total / length**s.length_penalty <= self.finished[-1].score
+
+
 def beam_search(
     lm: LanguageModel,
     prompt: Prompt,
@@ -61,47 +125,33 @@ def beam_search(
     Once `beams` texts have finished, the search ends at once (early_stopping=True), when no live
     beam would beat them by ending now (False), or when none could at any length ("never").
     """
-    check_count("beams", beams, 1, MAX_BEAMS)
-    check_count("max_new_tokens", max_new_tokens, 1, MAX_NEW_TOKENS)
-    check_number("length_penalty", length_penalty, -10, 10)
-    if early_stopping not in (True, False, "never"):
-        raise ValueError(f"early_stopping must be True, False or 'never', not {early_stopping!r}.")
-    rules, ids, eos_ids = checked_rules(rules), lm.prompt_ids(prompt), lm.tokenizer.eos_ids
-    reader = Reader(lm, len(ids) + max_new_tokens, use_cache)
-    check_count("beams x (prompt and new tokens)", beams * reader.capacity, 1, MAX_BEAM_SLOTS)
+    rules = checked_rules(rules)
+    settings = BeamSettings(rules, beams, max_new_tokens, length_penalty, early_stopping)
+    return search_together(lm, [prompt], settings, use_cache)[0]
 
-    live, totals = [History(ids, [], eos_ids)], torch.zeros(1)
-    finished: list[Hypothesis] = []
-    steps: list[list[Candidate]] = []
-    for length in range(1, max_new_tokens + 1):
-        try:
-            log_probs = ruled_log_probs(reader.logits(live)[:, -1, :], rules, live)  # (beams, V)
-        except NoTokenLeft:
-            if finished:
-                break
-            raise
-        step = prune(totals[:, None] + log_probs, beams, eos_ids, length == max_new_tokens)
-        steps.append(step)
 
-        for c in step:
-            if c.fate == "finished":
-                tokens = live[c.parent].extended(c.token).generated
-                finished.append(finish(lm.tokenizer, tokens, c.log_prob, length_penalty))
-        finished = sorted(finished, key=lambda hypothesis: -hypothesis.score)[:beams]
-        kept = [c for c in step if c.fate == "kept"]
-        if not kept:
-            break
-        if len(finished) == beams:
-            hopeful = early_stopping == "never" and length_penalty > 0
-            best_hope = kept[0].log_prob / (max_new_tokens if hopeful else length) ** length_penalty
-            # One beam is greedy decoding, which ends at its first EOS.
-            if early_stopping is True or beams == 1 or best_hope <= finished[-1].score:
-                break
+def search_together(
+    lm: LanguageModel, prompts: Sequence[Prompt], settings: BeamSettings, use_cache: bool = True
+) -> list[BeamSearch]:
+    """A search for each prompt, with all their beams in one batch."""
+    trees = [Tree(lm.tokenizer, lm.prompt_ids(prompt), settings) for prompt in prompts]
+    reader = Reader(lm, max(t.prompt_length for t in trees) + settings.max_new_tokens, use_cache)
+    slots = len(trees) * settings.beams * reader.capacity
+    check_count("beams x (prompt and new tokens)", slots, 1, MAX_BEAM_SLOTS)
 
-        live = [live[c.parent].extended(c.token) for c in kept]
-        totals = torch.tensor([c.log_prob for c in kept])
-        reader.select([c.parent for c in kept])
-    return BeamSearch(finished, steps, lm.cropped(len(ids) + len(steps) - 1))
+    while growing := [tree for tree in trees if tree.live]:
+        logits = reader.logits([beam for tree in growing for beam in tree.live])[:, -1, :]
+        parents, first = [], 0
+        for tree in growing:
+            rows = len(tree.live)
+            parents += [first + parent for parent in tree.grow(logits[first : first + rows])]
+            first += rows
+        if parents:
+            reader.select(parents)
+    return [
+        BeamSearch(tree.finished, tree.steps, lm.cropped(tree.prompt_length + len(tree.steps) - 1))
+        for tree in trees
+    ]
 
 
 def prune(totals: Tensor, beams: int, eos_ids: Sequence[int], is_last: bool) -> list[Candidate]:

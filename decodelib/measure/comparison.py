@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from decodelib.decoding.beam import beam_search
+from decodelib.decoding.beam import BeamSettings, search_together
 from decodelib.decoding.constraints import MinLength
-from decodelib.decoding.loop import BATCH_ROWS, generate_batch
+from decodelib.decoding.loop import BATCH_ROWS, BATCH_SLOTS, generate_batch
 from decodelib.decoding.protocol import Rule
 from decodelib.measure.passages import Passage
 from decodelib.measure.texts import Estimate, bootstrap, diversity, repetition
@@ -44,18 +44,24 @@ def mean_loss(lm: LanguageModel, prompt: list[int], continuation: list[int]) -> 
 def continuations(
     lm: LanguageModel, batch: Sequence[Passage], strategy: Strategy, seed: int
 ) -> list[Written]:
-    tokens = len(batch[0].continuation)
+    prompts, tokens = [p.prompt for p in batch], len(batch[0].continuation)
     no_eos = MinLength(tokens)  # equal lengths, since a shorter text has less room to repeat
     if strategy is None:
         return [(p.continuation, mean_loss(lm, p.prompt, p.continuation)) for p in batch]
     if isinstance(strategy, Beam):
-        best = [
-            beam_search(lm, p.prompt, [no_eos], strategy.beams, tokens).hypotheses[0] for p in batch
-        ]
+        searches = search_together(lm, prompts, BeamSettings([no_eos], strategy.beams, tokens))
+        best = [search.hypotheses[0] for search in searches]
         return [(h.tokens, -h.log_prob / len(h.tokens)) for h in best]
-    prompts = [p.prompt for p in batch]
     traces = generate_batch(lm, prompts, [no_eos, *strategy], tokens, seed, keep_logits=False)
     return [(t.tokens, -float(np.mean([step.log_prob for step in t.steps]))) for t in traces]
+
+
+def batch_size(passage: Passage, strategy: Strategy) -> int:
+    """How many passages like this one to continue at once."""
+    if not isinstance(strategy, Beam):
+        return BATCH_ROWS
+    rows = min(BATCH_ROWS, BATCH_SLOTS // (len(passage.prompt) + len(passage.continuation)))
+    return max(1, rows // max(1, strategy.beams))
 
 
 def compare(
@@ -69,7 +75,7 @@ def compare(
     results = {}
     for done, (name, strategy) in enumerate(strategies.items()):
         written: list[Written] = []
-        size = 1 if isinstance(strategy, Beam) else BATCH_ROWS
+        size = batch_size(passages[0], strategy)
         for start in range(0, len(passages), size):
             progress(name, (done + start / len(passages)) / len(strategies))
             written += continuations(

@@ -34,7 +34,7 @@ class HFCache:
             self.inner.crop(length - self.length)  # negative: how many to drop
             self.length = length
 
-    def select(self, rows: Sequence[int], shared: int = 0) -> None:
+    def select(self, rows: Sequence[int], shared: Sequence[int]) -> None:
         self.inner.reorder_cache(torch.tensor(rows))
 
 

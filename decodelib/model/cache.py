@@ -36,18 +36,20 @@ class KVCache:
         """Forget all but the first `length` tokens. Later appends overwrite the rest."""
         self.length = min(self.length, length)
 
-    def select(self, rows: Sequence[int], shared: int = 0) -> None:
-        """Keep, repeat or reorder rows. Their first `shared` slots are known to be equal."""
+    def select(self, rows: Sequence[int], shared: Sequence[int]) -> None:
+        """Keep, repeat or reorder rows. Row i already has the first shared[i] slots of rows[i]."""
         old = self.store
         if len(rows) > old.shape[2]:
             self.store = old.new_empty(*old.shape[:2], len(rows), *old.shape[3:])
             for target, source in enumerate(rows):
                 self.store[:, :, target, :, : self.length] = old[:, :, source, :, : self.length]
             return
-        used = old[..., shared : self.length, :]
-        moves = {target: source for target, source in enumerate(rows) if target != source}
         # Read every source before writing any target: two beams may swap places.
-        sources = {source: used[:, :, source].clone() for source in set(moves.values())}
-        for target, source in moves.items():
-            used[:, :, target] = sources[source]
+        tails = {
+            target: old[:, :, source, :, shared[target] : self.length].clone()
+            for target, source in enumerate(rows)
+            if target != source
+        }
+        for target, tail in tails.items():
+            old[:, :, target, :, shared[target] : self.length] = tail
         self.store = old[:, :, : len(rows)]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from os.path import commonprefix
 from typing import Any
 
 import torch
@@ -14,9 +13,10 @@ PAD = 0  # any id will do: nothing attends to padding
 PREFILL_TOKENS = 512
 
 
-def shared_length(rows: Sequence[list[int]]) -> int:
-    """How many tokens all the rows have in common at their start."""
-    return len(commonprefix(rows))
+def shared_length(a: list[int], b: list[int]) -> int:
+    """How many tokens the two have in common at their start."""
+    size = min(len(a), len(b))
+    return size if a[:size] == b[:size] else next(i for i in range(size) if a[i] != b[i])
 
 
 class Reader:
@@ -40,7 +40,7 @@ class Reader:
         if self.cache is not None:
             rows = [[PAD] * pad + ids for pad, ids in zip(self.padding, windows, strict=True)]
             if all(len(row) == len(rows[0]) <= self.capacity for row in rows):
-                reusable = min(shared_length(pair) for pair in zip(rows, self.seen, strict=True))
+                reusable = min(map(shared_length, rows, self.seen))
                 self.cache.truncate(min(reusable, len(rows[0]) - last))
                 return self._run(rows, last)
         return self._start(windows, last)
@@ -49,7 +49,11 @@ class Reader:
     def select(self, rows: list[int]) -> None:
         """Go on with these rows only, in this order. A row may appear more than once."""
         if self.cache is not None and rows != list(range(len(self.seen))):
-            shared = shared_length(self.seen) if len(set(self.padding)) == 1 else 0
+            shared = [  # between each row as it is and the row that takes its place
+                shared_length(self.seen[old], self.seen[new])
+                * (self.padding[old] == self.padding[new])
+                for old, new in zip(range(len(self.seen)), rows, strict=False)
+            ]
             self.cache.select(rows, shared)
             self.seen = [self.seen[row] for row in rows]
             self.padding = [self.padding[row] for row in rows]
