@@ -1,8 +1,6 @@
 """Every button in real JupyterLab, from the click to the last repaint, on two new prompts."""
 
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from playwright.sync_api import Locator
@@ -11,12 +9,10 @@ from benchmarks.report import Row
 from decodelib.measure.passages import python_manual
 from decodelib.teach.lessons import lesson_notebooks
 from tools.browser import (
-    browser_page,
     close_notebook,
-    lab_server,
-    open_lab,
     press,
     run_notebook,
+    scratch_lab,
     type_prompt,
 )
 
@@ -32,13 +28,7 @@ def seconds(explorer: Locator, prompt: str, buttons: list[str]) -> np.ndarray:
 
 
 def rows() -> Iterator[Row]:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        lab_server(Path(folder)) as server,
-        browser_page() as page,
-    ):
-        open_lab(page, server)
-        close_notebook(page)
+    with scratch_lab() as (page, _):
         for lesson in lesson_notebooks():
             for explorer in run_notebook(page, lesson.name).all():
                 buttons = explorer.locator("button.widget-button").all_text_contents()

@@ -6,10 +6,17 @@ from functools import partial
 import decodelib as dl
 from benchmarks.generation import GREEDY, SAMPLED
 from benchmarks.report import Row
+from decodelib.measure.comparison import Beam, compare
 from decodelib.measure.passages import passages, python_manual
 from decodelib.measure.timing import race
 from decodelib.show.explorers.repetition import penalty_explorer
 from decodelib.show.explorers.start import tokens_explorer
+
+FILTERS = [dl.Temperature(2), dl.Typical(0.99), dl.TopP(0.99), dl.MinP(1e-6), dl.TopK(20_000)]
+
+
+def schema(fields: int) -> dict:
+    return {"type": "object", "properties": {f"f{i}": {"type": "integer"} for i in range(fields)}}
 
 
 def rows() -> Iterator[Row]:
@@ -20,11 +27,23 @@ def rows() -> Iterator[Row]:
     history_rules = [dl.RepetitionPenalty(1.1), dl.FrequencyPenalty(1), dl.NoRepeatNgram(3)]
     pattern = dl.Regex(tokenizer, r"( \w{1,12}){2000}")
 
+    def sample_from(size: int) -> tuple[float, int]:
+        probs = dl.distribution(logits.repeat(size // len(logits)), FILTERS)
+        return dl.entropy(probs), dl.draw(probs, 0.9)
+
     work: dict[str, tuple[int, Callable[[int], object]]] = {
         "encode, characters": (10_000, lambda n: tokenizer.encode(text[:n])),
+        "decode, tokens": (2_000, lambda n: tokenizer.decode(ids[:n])),
+        "five filters, entropy and draw, vocabulary": (len(logits), sample_from),
         "logits, tokens": (50, lambda n: lm.logits(ids[:n])),
         "penalties, history": (500, lambda n: dl.distribution(logits, history_rules, ids[:n])),
         "generate, new tokens": (20, lambda n: dl.generate(lm, "A", [endless, *SAMPLED], n)),
+        "stream, stop strings": (
+            6,
+            lambda n: list(dl.stream(lm, "A", [endless], 20, 0, [f"{w}§" for w in words[:n]])),
+        ),
+        "JsonSchema, fields": (20, lambda n: dl.JsonSchema(tokenizer, schema(n))),
+        "ForceTokens, ids": (20, lambda n: dl.generate(lm, "A", [dl.ForceTokens(ids[:n])], n)),
         "Regex, new tokens": (20, lambda n: dl.generate(lm, "A", [pattern], n, seed=0)),
         "generate_batch, uneven prompts": (
             8,
@@ -42,6 +61,10 @@ def rows() -> Iterator[Row]:
             lambda n: dl.distribution(logits, [dl.Choice(tokenizer, words[:n])]),
         ),
         "passages, count": (16, lambda n: passages(tokenizer, text, n, 80)),
+        "compare, passages": (
+            4,
+            lambda n: compare(lm, passages(tokenizer, text, n, 16), {"p": SAMPLED, "b": Beam(4)}),
+        ),
         "a new explorer, prompt characters": (300, lambda n: penalty_explorer(lm, text[:n])),
         "the token view, characters": (2_000, lambda n: tokens_explorer(lm, text[:n])),
     }

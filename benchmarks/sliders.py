@@ -1,8 +1,6 @@
 """Key press to repaint in real JupyterLab, for every slider that redraws a lesson's view."""
 
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import nbformat
 import numpy as np
@@ -10,7 +8,7 @@ from playwright.sync_api import Locator, Page
 
 from benchmarks.report import Row
 from decodelib.teach.lessons import lesson_notebooks
-from tools.browser import browser_page, close_notebook, lab_server, open_lab, run_notebook
+from tools.browser import close_notebook, run_notebook, scratch_lab
 
 PRESSES = 16
 # The usual way to write it, with only the top 20 of the logits to work on.
@@ -62,19 +60,13 @@ def latencies(page: Page, box: Locator, handle: Locator) -> np.ndarray:
 
 
 def rows() -> Iterator[Row]:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        lab_server(Path(folder)) as server,
-        browser_page() as page,
-    ):
-        open_lab(page, server)
-        close_notebook(page)
+    with scratch_lab() as (page, folder):
         for lesson in lesson_notebooks():
             # The references go in the lesson's own page, and are measured just before its sliders.
             notebook = nbformat.read(lesson, 4)
             notebook.cells += [nbformat.v4.new_code_cell(code) for code in (BASELINE, ECHO)]
             name = f"timed {lesson.name}"
-            nbformat.write(notebook, Path(folder, name))
+            nbformat.write(notebook, folder / name)
             explorers = run_notebook(page, name)
             found = [
                 (explorer, slider)
@@ -82,6 +74,7 @@ def rows() -> Iterator[Row]:
                 for slider in explorer.locator(".decodelib-controls .widget-slider").all()
             ]
             if found:
+                page.locator(".jp-CodeCell").last.evaluate("cell => cell.scrollIntoView()")
                 *_, chart, echo = page.locator(".jp-OutputArea-output > .widget-vbox").all()
                 baseline, floor = (
                     latencies(page, box, box.locator(".noUi-handle")) for box in (chart, echo)

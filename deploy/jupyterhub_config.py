@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from decodelib.commands.lab import SETTINGS
+
 c = get_config()  # noqa: F821
 
 # Reachable from this machine only. Put an HTTPS proxy in front of it: passwords pass through.
@@ -35,5 +37,6 @@ c.Spawner.args = [
     # Each open lesson holds its own model in memory. Free it after half an hour unused.
     "--MappingKernelManager.cull_idle_timeout=1800",
     "--MappingKernelManager.cull_connected=True",
+    f"--LabApp.app_settings_dir={SETTINGS}",  # and as soon as its tab is closed
     "--LabApp.extension_manager=readonly",
 ]

@@ -68,6 +68,26 @@ def test_the_temperature_and_p_sliders_show_the_right_values(lab, lm):
     )
 
 
+def test_a_prediction_stays_folded_until_run_and_closing_a_lesson_frees_its_kernel(lab, server):
+    def kernels():
+        url = f"{server['url']}api/kernels?token={server['token']}"
+        return len(lab.request.get(url).json())
+
+    notebook = current_notebook(lab)
+    answer = notebook.locator(".jp-OutputArea-output", has_text="␣couch")
+    expect(notebook.locator(".jp-OutputPlaceholder")).to_have_count(2)
+    expect(answer).to_have_count(0)
+    run_notebook(lab, "00_start_here.ipynb")
+    expect(notebook.locator(".jp-OutputPlaceholder")).to_have_count(0)
+    expect(answer).to_have_count(2)  # the printed table, and an explorer
+
+    assert kernels() == 1
+    command(lab, "docmanager:save")
+    with lab.expect_response(lambda response: response.request.method == "DELETE"):
+        lab.locator(".lm-TabBar-tab.jp-mod-current .lm-TabBar-tabCloseIcon").click()
+    assert kernels() == 0
+
+
 def test_stop_really_stops_a_stream_and_a_rerun_frees_the_old_widget(lab, server):
     setup = """import decodelib as dl
 from decodelib.show.explorers.streaming import stream_explorer

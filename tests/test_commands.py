@@ -28,6 +28,14 @@ def test_lab_copies_what_is_missing_and_never_overwrites(tmp_path):
     assert len(list(folder.iterdir())) == 14
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs ulimit")
+def test_a_copy_that_a_full_disk_cut_short_is_not_kept(tmp_path):
+    command = [sys.executable, "-m", "decodelib", "lab", tmp_path, "--copy-only"]
+    result = run("sh", "-c", 'ulimit -f 20; exec "$@"', "sh", *command)
+    assert result.returncode == 1 and "too large" in result.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_lab_on_a_path_that_is_a_file_says_so(tmp_path, capsys):
     (tmp_path / "notes").write_text("mine")
     assert main(["lab", str(tmp_path / "notes"), "--copy-only"]) == 1

@@ -95,6 +95,19 @@ def open_lab(page: Page, server: dict[str, str]) -> None:
     page.wait_for_function(KERNEL_IS_UP)
 
 
+@contextmanager
+def scratch_lab() -> Iterator[tuple[Page, Path]]:
+    """JupyterLab with nothing open, and the temporary folder that holds its copy of the lessons."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        lab_server(Path(folder)) as server,
+        browser_page() as page,
+    ):
+        open_lab(page, server)
+        close_notebook(page)
+        yield page, Path(folder)
+
+
 def current_notebook(page: Page) -> Locator:
     return page.locator(f"[id='{page.evaluate('jupyterapp.shell.currentWidget.id')}']")
 
@@ -113,13 +126,7 @@ def run_notebook(page: Page, name: str) -> Locator:
 
 
 def close_notebook(page: Page) -> None:
-    page.evaluate(
-        """async () => {
-            const panel = jupyterapp.shell.currentWidget;
-            await panel.sessionContext.shutdown();
-            panel.dispose();
-        }"""
-    )
+    page.evaluate("jupyterapp.shell.currentWidget.dispose()")
 
 
 def slider(explorer: Locator, description: str) -> Locator:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from itertools import permutations
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
 
 from decodelib.decoding.protocol import History, Rule, stages
 from decodelib.measure.distributions import entropy
@@ -15,24 +16,44 @@ from decodelib.show.dials import dials, rule_label, rules_for
 from decodelib.show.explorer import Explorer
 from decodelib.show.labels import percent, shorten
 from decodelib.show.views.bars import bars, kept_mass
-from decodelib.show.views.prediction import Prediction, predict
+from decodelib.show.views.prediction import predict
 from decodelib.show.views.prose import heading
 
 PEAKED = "The Statue of Liberty stands in New"
 
 
-def filters_view(
-    lm: LanguageModel, predictions: list[Prediction], rules: Sequence[Rule], slots: int
-) -> str:
+class Stage(NamedTuple):
+    """A distribution after some of the rules, and its line in the table."""
+
+    probs: Tensor  # (V,)
+    alive: Tensor  # (V,)
+    cells: tuple[str, str, str]
+
+
+Side = tuple[list[int], Tensor, Stage]  # a prompt's ids, its (V,) logits, and the model's own line
+
+
+def stage_of(logits: Tensor, model: Stage | None = None) -> Stage:
+    probs, alive = logits.softmax(dim=-1), logits > -torch.inf
+    count = int(alive.count_nonzero())
+    mass = kept_mass(model.probs, alive) if model and count < len(probs) else 1
+    return Stage(probs, alive, (f"{count:,}", percent(mass), f"{entropy(probs):.2f}"))
+
+
+def side_for(lm: LanguageModel, prompt: str) -> Side:
+    ids, logits = predict(lm, prompt)
+    return ids, logits, stage_of(logits)  # no slider changes this line, so it is worked out once
+
+
+def filters_view(lm: LanguageModel, sides: list[Side], rules: Sequence[Rule], slots: int) -> str:
     """Bars for each prompt, over a table with room for `slots` rules."""
     canvas = Canvas(302 + 21 * slots, "Which tokens survive the filters, after each of two prompts")
-    for side, (ids, logits) in enumerate(predictions):
-        left = side * (WIDTH // 2 + 8)
-        results = stages(logits, rules, History(ids, [], lm.tokenizer.eos_ids))
-        probs = [result.softmax(dim=-1) for result in results]
-        alive = [result > -torch.inf for result in results]
+    for left, (ids, logits, model) in zip((0, WIDTH // 2 + 8), sides, strict=True):
+        ruled = stages(logits, rules, History(ids, [], lm.tokenizer.eos_ids))[1:]
+        table = [model, *(stage_of(result, model) for result in ruled)]
+        after, alive, _ = table[-1]
         heading(canvas, lm, ids, left=left + 8, width=410)
-        bars(canvas, lm.tokenizer, probs[0], probs[-1], 36, left, 420, 7, survivors=alive[-1])
+        bars(canvas, lm.tokenizer, model.probs, after, 36, left, 420, 7, survivors=alive)
 
         edges = (left + 236, left + 330, left + 414)
         for edge, title in zip(edges, ("tokens", "model's %", "entropy"), strict=True):
@@ -40,9 +61,7 @@ def filters_view(
         for i, name in enumerate(["model", *map(rule_label, rules)]):
             y, is_last = 295 + 21 * i, i == len(rules)
             canvas.text(left + 8, y, shorten(name, 17), 15, bold=is_last)
-            mass = percent(kept_mass(probs[0], alive[i]))
-            cells = (f"{int(alive[i].count_nonzero()):,}", mass, f"{entropy(probs[i]):.2f}")
-            for edge, cell in zip(edges, cells, strict=True):
+            for edge, cell in zip(edges, table[i].cells, strict=True):
                 canvas.text(edge, y, cell, 15, "end", bold=is_last)
     canvas.line((WIDTH / 2, 4), (WIDTH / 2, canvas.height - 4))
     return canvas.svg()
@@ -61,14 +80,14 @@ def filters_explorer(
         (" → ".join(sliders[name].description for name in p), p) for p in permutations(sliders)
     ]
 
-    def view(predictions: list[Prediction], order: tuple[str, ...], **settings: Any) -> str:
+    def view(sides: list[Side], order: tuple[str, ...], **settings: Any) -> str:
         chosen = rules_for(**{name: settings[name] for name in order})
-        return filters_view(lm, predictions, [*chosen, *rules], len(sliders) + len(rules))
+        return filters_view(lm, sides, [*chosen, *rules], len(sliders) + len(rules))
 
     return Explorer(
         "filters on a peaked and a flat prompt",
         view,
-        lambda first, second: [predict(lm, first), predict(lm, second)],
+        lambda first, second: [side_for(lm, first), side_for(lm, second)],
         inputs={"first": text_box(first, "Left", 380), "second": text_box(second, "Right", 380)},
         controls={**sliders, "order": menu("Order", orders, 300)},
     )
