@@ -130,7 +130,7 @@ class Explorer(widgets.VBox):
     def _remind(self, change: Any, run_label: str) -> None:
         # On first showing, the browser may send a slider's 0.3 back as 0.30000000000000004.
         is_same = isinstance(change.new, float) and math.isclose(change.old, change.new)
-        if not is_same and change.new != "":
+        if not is_same and change.new != "":  # the chat empties its own box
             self.status.say(f"Press {run_label} to apply.")
 
     def _add_button(self, name: str, action: Callable[..., object], style: str = "") -> None:

@@ -86,6 +86,7 @@ def lines(
     level: tuple[float, str] | None = None,
     targets: Sequence[float] = (),
     notes: Mapping[str, tuple[float, float]] | None = None,
+    notes_below: bool = False,
 ) -> Plot:
     """A line for each series. One of shape (points, repeats) shows its median and its range.
 
@@ -118,7 +119,8 @@ def lines(
             axes.axvline(mark[0], color=GREY, linestyle=":", linewidth=2, label=mark[1])
         for text, point in (notes or {}).items():
             axes.plot(*point, "o", color="black", markersize=5)
-            axes.annotate(text, point, (-6, 6), textcoords="offset points", ha="right")
+            offset, side = ((6, -20), "left") if notes_below else ((-6, 6), "right")
+            axes.annotate(text, point, offset, textcoords="offset points", ha=side)
         if len(series) > 1 or mark or level:
             figure.legend(loc="outside lower center", ncols=3, handlelength=2.6)
     return Plot(figure, f"{y_label} against {x_label}.\n{title}")
@@ -211,15 +213,17 @@ def labelled_points(
         axes.margins(0.12)
         if "y" not in log:
             axes.set_ylim(bottom=0)
-        name_points(axes, places)
+        name_points(axes, places, level[0] if level else None)
     return Plot(figure, title)
 
 
-def name_points(axes: Any, places: Mapping[str, tuple[float, float]]) -> None:
-    """Put each name at the first corner of its point where it covers no point and no other name."""
+def name_points(axes: Any, places: Mapping[str, tuple[float, float]], level: float | None) -> None:
+    """Put each name at the first corner of its point where it covers no point, name or level."""
     axes.figure.draw_without_rendering()
     centres = axes.transData.transform(list(places.values()))
     taken = [Bbox([centre - 5, centre + 5]) for centre in centres]
+    if level is not None:
+        taken.append(Bbox(axes.get_yaxis_transform().transform([(0, level), (1, level)])))
     for name, place in places.items():
         text = axes.annotate(drawable(name), place, (0, 0), textcoords="offset points")
         for right, up in ((False, True), (True, False), (True, True), (False, False)):

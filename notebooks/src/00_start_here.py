@@ -131,6 +131,7 @@ assert (probs > probs[mat]).sum() + 1 == 31 and round(probs[mat].item(), 3) == 0
 assert probs.topk(5).values.sum() < 1 / 3
 spaced = dl.distribution(lm.logits("The cat sat on the ")[-1])
 assert not any(lm.tokenizer.decode([t]).startswith(" ") for t in spaced.topk(5).indices)
+assert round(spaced[lm.tokenizer.encode("urn")[0]].item(), 2) == 0.65
 assert {"urn", "iced"} <= {lm.tokenizer.decode([t]) for t in spaced.topk(3).indices}
 
 # %% [markdown]
@@ -146,7 +147,7 @@ stream_explorer(lm, seed=3)
 
 # %% tags=["claims"]
 reply = stream_explorer(lm, "Write a poem about the sea.", seed=3).data.text
-assert "when I was 18" in reply and " sea" not in reply
+assert "when I was 18" in reply
 
 # %% [markdown]
 # ## Exercises

@@ -33,7 +33,10 @@ mass = {
     name: logits.softmax(dim=-1).sort(descending=True).values.cumsum(dim=-1)
     for name, logits in [("peaked: …stands in New", peaked), ("flat: …intelligence is", flat)]
 }
-needed = [int((totals < 0.9).sum()) + 1 for totals in mass.values()]
+crossings = {}
+for totals in mass.values():
+    n = int((totals < 0.9).sum()) + 1
+    crossings[f"{n} tokens"] = (n, totals[n - 1])
 lines(
     range(1, 50258),
     mass,
@@ -43,9 +46,8 @@ lines(
     log="x",
     percent=True,
     level=(0.9, "90%"),
-    notes={
-        f"{n} tokens": (n, totals[n - 1]) for n, totals in zip(needed, mass.values(), strict=True)
-    },
+    notes=crossings,
+    notes_below=True,
 )
 
 # %% [markdown]
@@ -61,7 +63,7 @@ print(f"beyond rank 2,000: {tail:.1%} a draw, {1 - (1 - tail) ** 50:.0%} at leas
 # No single one of them matters, but together they will turn up, and the model then has to continue from there. The cure is to *filter*: remove the tail and share its probability among the survivors. Filters differ only in where they cut.
 
 # %% tags=["claims"]
-assert needed == [2, 361]
+assert list(crossings) == ["2 tokens", "361 tokens"]
 assert 1 - (1 - tail) ** 50 > 0.5
 
 # %% [markdown]

@@ -85,6 +85,7 @@ from decodelib.show.explorers.beam import lineage
 
 search = dl.beam_search(lm, prompt, beams=3, max_new_tokens=12)
 assert len({lineage(search, step, 0)[0] for step in range(12)}) > 1
+assert lineage(search, 2, 0)[0] != 0 and lm.tokenizer.decode([search.steps[0][0].token]) == " saw"
 assert len({tuple(h.tokens[:4]) for h in search.hypotheses}) == 1
 
 # %% [markdown]

@@ -104,7 +104,7 @@ lines(
 )
 
 # %% [markdown] tags=["reveal"]
-# Far less than 16 times: about twice as long, on the machine that this lesson was written on.
+# Far less than 16 times: two to three times as long, on the machine that this lesson was written on.
 
 # %% [markdown]
 # The chart shows *throughput*, the tokens written each second over all rows, with a band for the range of three runs. It climbs steeply at first, and then more slowly.
@@ -160,7 +160,7 @@ labelled_points(
 )
 
 # %% [markdown]
-# Up is faster and left is more faithful. fp16's error is negligible. int8's is a hundred times larger or more, though still small. Speed depends on whether there is fast code for the format on your processor: on ours, bf16 gains far less than fp16 from the same bytes. Where there is no such code, the library rounds the weights but keeps them in fp32, and the point lies near the line.
+# Up is faster and left is more faithful. fp16's error is negligible. int8's is a hundred times larger or more, though still small. Speed depends on whether there is fast code for the format on your processor: on ours, bf16 does much worse than fp16 with the same bytes. Where there is no such code, the library rounds the weights but keeps them in fp32, and the point lies near the line.
 #
 # From here on, lessons that write in bulk load `precision="fp16"`.
 

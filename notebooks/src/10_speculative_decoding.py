@@ -118,6 +118,10 @@ speculation_explorer(target, draft, prompt)
 # %% [markdown] tags=["reveal"]
 # Never. A guess can be rejected only where $q > p$, and there the residual is 0. Look also for a guess that the target thinks unlikely and accepts anyway: all that counts is the ratio.
 
+# %% tags=["claims"]
+first = speculation_explorer(target, draft, prompt).data[1].rounds[0]
+assert [target.tokenizer.decode(ids[:1]) for ids in (first.guesses, first.tokens)] == [" by", " to"]
+
 # %% [markdown]
 # ## Does it pay?
 #
@@ -162,7 +166,7 @@ lines(
 )
 
 # %% [markdown]
-# A short lookahead gains, though by well under a factor of two. A long one is a **slow-down**: the late guesses are paid for in full and seldom reached. The formula tends to be optimistic, since it assumes that checking many tokens costs the same as checking one, and a few CPU cores have little arithmetic to spare. Leviathan and colleagues gained two to three times on an accelerator, with a draft under a hundredth the size of the target. Ours is nearly a quarter.
+# A short lookahead gains a little, and on a busy machine nothing. A long one is a **slow-down**: the late guesses are paid for in full and seldom reached. The formula tends to be optimistic, since it assumes that checking many tokens costs the same as checking one, and a few CPU cores have little arithmetic to spare. Leviathan and colleagues gained two to three times on an accelerator, with a draft under a hundredth the size of the target. Ours is nearly a quarter.
 
 # %% tags=["claims"]
 assert 0.4 < alpha < 0.85 and jobs[8]().tokens == jobs["target"]().tokens

@@ -260,10 +260,10 @@ ids = torch.tensor([chat.prompt_ids(prompt)])
 one_step = {"max_new_tokens": 1, "output_scores": True, "return_dict_in_generate": True}
 theirs = writer.model.generate(ids, **one_step, **transformers_settings(rules)).scores[0][0]
 ours = dl.generate(chat, prompt, rules, max_new_tokens=1).distribution(0)
-torch.allclose(ours, theirs.softmax(dim=-1), atol=1e-4)
+print("same distribution:", torch.allclose(ours, theirs.softmax(dim=-1), atol=1e-4))
 
 # %% [markdown]
-# The same distribution. Now a greedy text, written three ways:
+# They agree on every token's probability. Now a greedy text, written three ways:
 
 # %%
 rules = [dl.RepetitionPenalty(1.1), greedy]

@@ -81,7 +81,8 @@ def chat_explorer(
         if not message:
             return redo(chat)
         reply = answer([*chat.transcript, {"role": "user", "content": message}], **rest)
-        box.value = ""  # only now: a message that was refused stays there, to be edited
+        if box.value == message:  # only now, so that a refused message stays there to be edited
+            box.value = ""
         return reply
 
     def redo(chat: Chat) -> Chat | Iterator[Chat]:
