@@ -1,5 +1,6 @@
 """Every explorer, driven through every control, as nbval cannot do."""
 
+import asyncio
 import gc
 import html
 import re
@@ -17,7 +18,7 @@ from ipywidgets.widgets.widget import _instances
 
 import decodelib as dl
 from decodelib.model.gpt2 import Config, untrained
-from decodelib.show import cleanup
+from decodelib.show import cleanup, runner
 from decodelib.show.controls import text_box, whole
 from decodelib.show.explorer import Explorer
 from decodelib.show.explorers import (
@@ -82,8 +83,13 @@ def toy(tokenizer):
     return dl.LanguageModel("toy", net, tokenizer, 64, EOS)
 
 
+def finish(explorer):
+    while explorer.runner.jobs:
+        explorer.runner.advance()
+
+
 def shown(explorer):
-    explorer.runner.wait()
+    finish(explorer)
     assert "alert" not in explorer.status.value, html.unescape(explorer.status.value)
     return texts_in(explorer.picture.value)
 
@@ -100,7 +106,7 @@ def says(explorer, **values):
 def press(explorer, *names):
     for name in names:
         explorer.buttons[name].click()
-        explorer.runner.wait()
+        finish(explorer)
     return says(explorer)
 
 
@@ -358,16 +364,17 @@ def test_texts_side_by_side_are_the_ones_that_each_would_be_alone(lm):
     explorer = texts.filtered_texts_explorer(lm)
     assert "T 0.6 → Top-k 20" in says(explorer, temperature=0.6) and len(explorer.data) == 4
     for trace in explorer.data.values():
-        assert trace.tokens == dl.generate(lm, FUTURE, trace.rules, 30, seed=2).tokens
+        assert trace.tokens == dl.generate(lm, FUTURE, trace.rules, 24, seed=2).tokens
 
 
 @pytest.mark.parametrize(("interval", "expected"), [(0, "01234"), (3600, "4")])
-def test_growing_data_is_repainted_only_so_often_and_always_at_the_end(interval, expected):
+def test_growing_data_is_repainted_so_often_and_at_the_end(interval, expected, monkeypatch):
+    monkeypatch.setattr(runner, "SLICE", 0)
     inputs, painted = {"text": text_box("")}, []
     explorer = Explorer("t", str, lambda text: iter(text or "-"), inputs, repaint_every=interval)
     explorer.picture.observe(lambda change: painted.append(change.new), "value")
     inputs["text"].value = "01234"
-    explorer.runner.wait()
+    finish(explorer)
     assert "".join(painted) == expected
 
 
@@ -383,38 +390,52 @@ def test_an_error_is_shown_in_the_widget_which_keeps_working(toy):
     explorer.controls["n"].value = 2
     assert (explorer.status.value, explorer.picture.value) == ("", "0.5")
     explorer.inputs["text"].value = "<b>"
-    explorer.runner.wait()
+    finish(explorer)
     assert "&lt;b&gt;" in explorer.status.value and "<b>" not in explorer.status.value
     explorer.inputs["text"].value = "4"
-    explorer.runner.wait()
+    finish(explorer)
     assert (explorer.status.value, explorer.picture.value) == ("", "2.0")
 
 
-def test_stop_ends_the_work_and_run_starts_afresh():
-    reached, resume, steps = threading.Event(), threading.Event(), []
+def test_stop_ends_the_work_and_run_starts_afresh(monkeypatch):
+    monkeypatch.setattr(runner, "SLICE", 0)
+    steps = []
 
     def count(text):
         for n in range(5):
             steps.append(n)
-            if text == "slow" and n == 2:
-                reached.set()
-                resume.wait(30)
             yield n
 
-    explorer = Explorer("t", str, count, {"text": text_box("quick")})
-    explorer.inputs["text"].value = "slow"
-    assert reached.wait(30)
+    explorer = Explorer("t", str, count, {"text": text_box("a")}, repaint_every=3600)
+    steps.clear()
+    explorer.inputs["text"].value = "b"
+    for _ in range(3):
+        explorer.runner.advance()
     explorer.buttons["Stop"].click()
-    resume.set()
-    explorer.runner.wait()
-    assert (steps[5:], explorer.picture.value, explorer.status.value) == (
-        [0, 1, 2],
-        "2",
-        "Stopped.",
-    )
+    finish(explorer)
+    assert (steps, explorer.picture.value, explorer.status.value) == ([0, 1, 2], "2", "Stopped.")
     explorer.buttons["Run"].click()
-    explorer.runner.wait()
+    finish(explorer)
     assert (explorer.picture.value, explorer.status.value) == ("4", "")
+
+
+def test_an_event_loop_does_quick_presses_in_order_and_on_its_own_thread():
+    threads = set()
+
+    def step(n):
+        threads.add(threading.current_thread())
+        return n + 1
+
+    async def click_thrice(explorer):
+        for _ in range(3):
+            explorer.buttons["Step"].click()
+        while explorer.status.is_running:
+            await asyncio.sleep(0.01)
+        return threading.current_thread()
+
+    explorer = Explorer("t", str, lambda: 0, buttons={"Step": step})
+    assert {asyncio.run(asyncio.wait_for(click_thrice(explorer), 30))} == threads
+    assert explorer.picture.value == "3"
 
 
 def test_200_moves_are_200_redraws_and_no_growth(lm):

@@ -1,7 +1,6 @@
 """The wiring behind every widget: inputs run the model, controls only redraw."""
 
 import math
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -14,7 +13,7 @@ from decodelib.show.canvas import WIDTH, Picture
 from decodelib.show.cleanup import close_parts, replace_earlier_run
 from decodelib.show.controls import row
 from decodelib.show.labels import FOR_PNG
-from decodelib.show.runner import OFTEN, Runner
+from decodelib.show.runner import Runner
 from decodelib.show.status import Status
 from decodelib.show.theme import BLUE
 
@@ -47,7 +46,7 @@ class Explorer(widgets.VBox):
         fit: Callable[[Any], None] = lambda data: None,
         run_label: str = "Run",
         below: tuple[Any, ...] = (),
-        repaint_every: float = OFTEN,
+        repaint_every: float = 0,
     ) -> None:
         self.title, self.view, self.compute, self.fit = title, view, compute, fit
         self.inputs, self.controls = dict(inputs or {}), dict(controls or {})
@@ -55,7 +54,7 @@ class Explorer(widgets.VBox):
         self.status = Status()
         self.runner = Runner(self._show, self.status, repaint_every)
         self.data: Any = None
-        self._drawing, self._fitting = threading.RLock(), False
+        self._fitting = False
 
         first = compute(**values(self.inputs))
         self.buttons: dict[str, widgets.Button] = {}
@@ -106,26 +105,24 @@ class Explorer(widgets.VBox):
         self.runner.start(lambda: action(self.data))
 
     def _show(self, data: Any) -> None:
-        with self._drawing:
-            self.data, self._fitting = data, True
-            try:
-                self.fit(data)
-            finally:
-                self._fitting = False
-            self.picture.value = self.view(data, **values(self.controls))
+        self.data, self._fitting = data, True
+        try:
+            self.fit(data)
+        finally:
+            self._fitting = False
+        self.picture.value = self.view(data, **values(self.controls))
 
     def _redraw(self) -> None:
-        with self._drawing:
-            if self._fitting:
-                return
-            try:
-                with one_thread():
-                    self.picture.value = self.view(self.data, **values(self.controls))
-            except Exception as error:
-                self.status.complain(error)
-            else:
-                if self.status.is_error:
-                    self.status.say("")
+        if self._fitting:
+            return
+        try:
+            with one_thread():
+                self.picture.value = self.view(self.data, **values(self.controls))
+        except Exception as error:
+            self.status.complain(error)
+        else:
+            if self.status.is_error:
+                self.status.say("")
 
     def _remind(self, change: Any, run_label: str) -> None:
         # On first showing, the browser may send a slider's 0.3 back as 0.30000000000000004.

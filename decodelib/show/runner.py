@@ -1,19 +1,21 @@
-"""Runs the model beside the kernel's own thread, which stays free for sliders and for Stop."""
+"""Runs the model in short slices, between which the kernel can hear a slider or the Stop button.
 
-import threading
+A second thread would be simpler, but PyTorch gives it helper threads of its own. With more helpers
+than cores, OpenMP lets them sleep between products, and the kernel stays 1.7 times slower for good.
+"""
+
+import asyncio
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
 from typing import Any
-
-import torch
 
 from decodelib.show.status import Status
 
-WORKER = ThreadPoolExecutor(1, "explorer", torch.set_num_threads, (torch.get_num_threads(),))
-# Seconds between repaints. Each takes a core from the model, so one for every token would halve its
-# speed on two cores. A view of timings repaints seldom, or it would be timing the browser.
-OFTEN, SELDOM = 0.15, 1.0
+SLICE, PAUSE = 0.2, 0.003  # seconds of work, then seconds for messages
+# A repaint takes a core from the model, so a view of timings leaves this many seconds between two.
+SELDOM = 4.0
 
 
 class Runner:
@@ -21,43 +23,54 @@ class Runner:
 
     def __init__(self, show: Callable[[Any], None], status: Status, interval: float) -> None:
         self.show, self.status, self.interval = show, status, interval
-        self.job: Future[None] | None = None
-        self.stopped = threading.Event()
+        self.jobs: deque[Generator[None, None, None]] = deque()
+        self.timer: asyncio.TimerHandle | None = None
 
     def start(self, work: Callable[[], Any]) -> None:
         """Do `work` after whatever is already under way."""
-        if self.stopped.is_set():
-            self.stopped = threading.Event()
         self.status.begin()
-        self.job = WORKER.submit(self._work, work, self.stopped)
+        self.jobs.append(self._in_slices(work))
+        self._come_back()
 
     def stop(self) -> None:
-        """End the work under way at its next step, and drop any that is waiting."""
-        self.stopped.set()
+        """End the work under way, and drop any that is waiting."""
+        if self.jobs:
+            self.jobs[0].close()
+            self.jobs.clear()
+            self.status.say("Stopped.")
 
-    def wait(self) -> None:
-        if self.job:
-            self.job.result()
-
-    def _work(self, work: Callable[[], Any], stopped: threading.Event) -> None:
+    def advance(self) -> None:
+        """Do one slice. A kernel's event loop calls this until no job is left."""
+        if not self.jobs:
+            return
         try:
-            if not stopped.is_set():
-                self.status.begin()
-                result = work()
-                self.show(self._follow(result, stopped) if isinstance(result, Iterator) else result)
+            next(self.jobs[0])
+        except StopIteration:
+            self.jobs.popleft()
+            if not self.jobs and self.status.is_running:
+                self.status.say("")
         except Exception as error:  # ipywidgets would only write it to a log that nobody reads
+            self.jobs.clear()
             self.status.complain(error)
-        else:
-            if self.status.is_running:
-                self.status.say("Stopped." if stopped.is_set() else "")
+        self._come_back()
 
-    def _follow(self, growing: Iterator[Any], stopped: threading.Event) -> Any:
-        """Show some of the results on the way, and return the last."""
-        shown_at = time.monotonic()
-        for data in growing:
-            if stopped.is_set():
-                break
-            if time.monotonic() - shown_at >= self.interval:
-                self.show(data)
-                shown_at = time.monotonic()
-        return data
+    def _come_back(self) -> None:
+        if self.timer:
+            self.timer.cancel()
+        with suppress(RuntimeError):  # there is no event loop outside a kernel
+            self.timer = asyncio.get_running_loop().call_later(PAUSE, self.advance)
+
+    def _in_slices(self, work: Callable[[], Any]) -> Generator[None, None, None]:
+        result = work()
+        began = shown = time.monotonic()
+        for data in result if isinstance(result, Iterator) else [result]:
+            if (now := time.monotonic()) - began >= SLICE:
+                if now - shown >= self.interval:
+                    self.show(data)
+                    shown = now
+                try:
+                    yield
+                except GeneratorExit:  # stopped: what there is so far is still worth showing
+                    break
+                began = time.monotonic()
+        self.show(data)

@@ -163,7 +163,7 @@ assert 1 - probs.topk(40).values.sum() > 1 / 3
 temperature_texts_explorer(lm)
 
 # %% [markdown]
-# At 0 the seed makes no difference: this is the greedy text. At 0.7 each seed gives another text that still reads well. At 1.5 it falls apart, because one bad draw becomes part of the prompt for all the rest. The surprisal beside each text is measured with the model's own probabilities, and rises with $T$.
+# At 0 the seed makes no difference: this is the greedy text. At 0.7 each seed gives another text that still reads well. At 1.5 it falls apart, because one bad draw becomes part of the prompt for all the rest. The surprisal beside each text is measured with the model's own probabilities, and shows the collapse as a number.
 #
 # **Predict:** does a low temperature make the model more *truthful*?
 
@@ -184,7 +184,7 @@ for T in (1, 0.5, 0):
 assert probs[canberra] == 0 and dl.distribution(logits)[canberra] > 0.01
 texts = temperature_texts_explorer(lm).data
 surprise = [-sum(step.log_prob for step in trace.steps) for trace in texts.values()]
-assert surprise == sorted(surprise)
+assert surprise == sorted(surprise) and surprise[2] > 2 * surprise[1]
 
 # %% [markdown]
 # ## Exercises

@@ -1,5 +1,6 @@
 """Lesson 06: what the cache saves in time, and what it costs in memory."""
 
+import time
 from collections.abc import Iterator
 from functools import partial
 
@@ -41,6 +42,7 @@ def race_explorer(lm: LanguageModel, prompt: str = STORY, tokens: int = 24) -> E
     """Time every step of the same greedy text, cached and uncached."""
 
     def write(prompt: str) -> Iterator[list[Trace]]:
+        time.sleep(0.3)  # or the first step shares its cores with a browser drawing "Running…"
         done: list[Trace] = []
         for use_cache in (True, False):
             for trace in growing(stream(lm, prompt, [Temperature(0)], tokens, use_cache=use_cache)):

@@ -14,11 +14,11 @@ from decodelib.show.canvas import Canvas
 from decodelib.show.controls import FLAT, decimal, seed_box, text_box
 from decodelib.show.dials import dials, rule_chain, rules_for
 from decodelib.show.explorer import Explorer
-from decodelib.show.views.prose import LINE, note, prose
+from decodelib.show.views.prose import LINE, note, prompt_span, prose
 from decodelib.show.views.traces import snapshot, trace_note, trace_spans
 
 Texts = dict[str, Trace]
-TOKENS = 30
+TOKENS = 24
 
 
 def write_texts(
@@ -35,12 +35,13 @@ def write_texts(
 
 def texts_view(lm: LanguageModel, texts: Mapping[str, Trace], lines: int) -> str:
     canvas = Canvas(345, "One prompt continued in several ways")
+    prose(canvas, [prompt_span(lm, next(iter(texts.values())).prompt_tokens, 84)], top=0, lines=1)
     for i, (name, trace) in enumerate(texts.items()):
-        top = (LINE * lines + 33) * i
+        top = 26 + (LINE * lines + 28) * i
         mean = sum(bits(step.log_prob) for step in trace.steps) / len(trace.steps)
         canvas.text(8, top + 18, name, bold=True)
         canvas.text(240, top + 18, f"mean surprisal {mean:.1f} bits a token", 14, faint=True)
-        prose(canvas, trace_spans(lm, trace), top + 24, lines)
+        prose(canvas, trace_spans(lm, trace)[1:], top + 22, lines)
     note(canvas, trace_note(lm, trace), 340)
     return canvas.svg()
 
