@@ -166,7 +166,8 @@ print(f"the top token changes at about {round(changed, 1):.0%} of the positions"
 # %%
 torch.manual_seed(0)
 ids = torch.randint(50257, (1, 500))  # any text will do
-random_loss = loss(untrained(Config(), seed=0, spread=0.02))
+sizes = Config(n_layer=2)  # twelve blocks give the same answer, and take more memory
+random_loss = loss(untrained(sizes, seed=0, spread=0.02))
 print(f"even odds for every token: {math.log(50257):.3f}")
 print(f"untrained GPT-2:           {random_loss:.1f}")
 
