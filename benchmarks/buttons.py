@@ -23,8 +23,11 @@ PROMPTS = [" ".join(WORDS[:count]) for count in (10, 100)]
 
 def seconds(explorer: Locator, prompt: str, buttons: list[str]) -> np.ndarray:
     """(buttons, repeats). The buttons take turns, so that Rewind has something to take back."""
-    type_prompt(explorer, prompt)
-    return np.array([[press(explorer, name) for name in buttons] for _ in range(REPEATS)]).T
+    runs = []
+    for _ in range(REPEATS):
+        type_prompt(explorer, prompt)  # every time, since the chat empties its box
+        runs.append([press(explorer, name) for name in buttons])
+    return np.array(runs).T
 
 
 def rows() -> Iterator[Row]:
