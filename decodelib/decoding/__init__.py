@@ -1,1 +1,1 @@
-"""From logits to text: rules, the draw, and the loops around them."""
+"""The decoders, which turn a model and rules into text, and the records that they leave."""

@@ -8,11 +8,11 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from decodelib.decoding.protocol import History, NoTokenLeft, Rule, checked_rules, stages
 from decodelib.limits import MAX_BEAMS, MAX_NEW_TOKENS, check_count, check_number
 from decodelib.model.language_model import LanguageModel, Prompt
 from decodelib.model.reader import Reader
 from decodelib.model.tokenizer import Tokenizer
+from decodelib.rules.protocol import History, NoTokenLeft, Rule, checked_rules, stages
 
 MAX_BEAM_SLOTS = 32_768  # beams x tokens in the cache: 2.3 GB for GPT-2
 Fate = Literal["kept", "pruned", "finished"]

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from decodelib.decoding.draw import draw
-from decodelib.decoding.protocol import History, NoTokenLeft, Rule, distribution
 from decodelib.limits import check_count
 from decodelib.model.language_model import LanguageModel
 from decodelib.model.reader import Reader
+from decodelib.rules.protocol import History, NoTokenLeft, Rule, distribution
 
 Guess = tuple[int, Tensor]  # a token, and the (V,) distribution q that it was drawn from
 

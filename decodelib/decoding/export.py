@@ -6,12 +6,12 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from decodelib.decoding.constraints import MinLength
-from decodelib.decoding.filters import GREEDY_BELOW, MinP, Temperature, TopK, TopP, Typical
-from decodelib.decoding.penalties import NoRepeatNgram, RepetitionPenalty
-from decodelib.decoding.protocol import Rule, is_built_in, rule_name
 from decodelib.model.files import COURSE_MODELS
 from decodelib.model.language_model import LanguageModel, Prompt
+from decodelib.rules.constraints import MinLength
+from decodelib.rules.filters import GREEDY_BELOW, MinP, Temperature, TopK, TopP, Typical
+from decodelib.rules.penalties import NoRepeatNgram, RepetitionPenalty
+from decodelib.rules.protocol import Rule, is_built_in, rule_name
 
 # generate's keyword for each rule, in the one order in which transformers applies them.
 KEYWORDS = {

@@ -9,11 +9,11 @@ from torch import Tensor
 
 from decodelib import limits
 from decodelib.decoding.draw import checked_seed, draw, row_seed
-from decodelib.decoding.protocol import History, Rule, checked_rules, distribution
 from decodelib.decoding.text import Stop, TextStream, checked_stops
 from decodelib.decoding.trace import Step, Trace, check_room_for_logits
 from decodelib.model.language_model import LanguageModel, Prompt
 from decodelib.model.reader import Reader
+from decodelib.rules.protocol import History, Rule, checked_rules, distribution
 
 BATCH_ROWS = 32  # more rows at once gain little on a CPU
 BATCH_SLOTS = 8_192  # rows x tokens in one cache: 0.6 GB for GPT-2

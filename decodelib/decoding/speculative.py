@@ -9,12 +9,12 @@ from torch import Tensor
 
 from decodelib.decoding.drafts import Drafter, PromptLookup
 from decodelib.decoding.draw import checked_seed, draw
-from decodelib.decoding.protocol import History, Rule, checked_rules, distribution
 from decodelib.decoding.text import Stop, StopReason, TextStream, checked_stops
 from decodelib.decoding.trace import check_room_for_logits
 from decodelib.limits import MAX_LOOKAHEAD, MAX_NEW_TOKENS, check_count
 from decodelib.model.language_model import LanguageModel, Prompt
 from decodelib.model.reader import Reader
+from decodelib.rules.protocol import History, Rule, checked_rules, distribution
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
-from decodelib.decoding.protocol import History, Rule, distribution
 from decodelib.decoding.text import StopReason
 from decodelib.limits import MAX_KEPT_LOGITS_BYTES
 from decodelib.model.tokenizer import Tokenizer
+from decodelib.rules.protocol import History, Rule, distribution
 
 
 @dataclass(frozen=True, eq=False)

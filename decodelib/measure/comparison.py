@@ -8,12 +8,12 @@ import numpy as np
 import torch
 
 from decodelib.decoding.beam import BeamSettings, search_together
-from decodelib.decoding.constraints import MinLength
 from decodelib.decoding.loop import BATCH_ROWS, BATCH_SLOTS, generate_batch
-from decodelib.decoding.protocol import Rule
 from decodelib.measure.passages import Passage
 from decodelib.measure.texts import Estimate, bootstrap, diversity, repetition
 from decodelib.model.language_model import LanguageModel
+from decodelib.rules.constraints import MinLength
+from decodelib.rules.protocol import Rule
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The KV cache: every layer's keys and values for the tokens read so far."""
 
+import copy
 from collections.abc import Sequence
 
 import torch
@@ -31,6 +32,13 @@ class KVCache:
         filled = self.store[layer].narrow(3, 0, self.length + T)
         filled.narrow(3, self.length, T).copy_(kv)
         return filled
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "KVCache":
+        """Copy only the slots in use: the others take no memory until they are written."""
+        twin = copy.copy(self)
+        twin.store = torch.empty_like(self.store)
+        twin.store[..., : self.length, :] = self.store[..., : self.length, :]
+        return twin
 
     def truncate(self, length: int) -> None:
         """Forget all but the first `length` tokens. Later appends overwrite the rest."""

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from decodelib.model.language_model import LanguageModel
+from decodelib.model.language_model import LanguageModel, Prompt
 
 PAD = 0  # any id will do: nothing attends to padding
 PREFILL_TOKENS = 512
@@ -26,12 +26,18 @@ class Reader:
     rewound, and a text cropped to the context no longer matches, so it is read afresh.
     """
 
-    def __init__(self, lm: LanguageModel, longest: int, use_cache: bool = True) -> None:
+    def __init__(
+        self, lm: LanguageModel, longest: int | None = None, use_cache: bool = True
+    ) -> None:
         self.lm, self.use_cache = lm, use_cache
-        self.capacity = min(longest, lm.context_length)
+        self.capacity = min(longest or lm.context_length, lm.context_length)
         self.cache: Any = None
         self.seen: list[list[int]] = []  # the padded rows that the cache holds
         self.padding: list[int] = []
+
+    def next_logits(self, prompt: Prompt) -> Tensor:
+        """The logits for the token after one text. -> (V,)"""
+        return self.logits([self.lm.prompt_ids(prompt)])[0, -1].clone()
 
     @torch.inference_mode()
     def logits(self, texts: Sequence[list[int]], last: int = 1) -> Tensor:

@@ -74,6 +74,12 @@ class Tokenizer:
         return f"Tokenizer({self.vocab_size:,} tokens)"
 
 
+def check_tokenizer(rule: str, tokenizer: Tokenizer) -> None:
+    if not isinstance(tokenizer, Tokenizer):
+        kind = type(tokenizer).__name__
+        raise TypeError(f"{rule} takes a tokenizer first, not a {kind}: {rule}(lm.tokenizer, ...).")
+
+
 def gpt2_tokenizer(vocab_file: Path) -> Tokenizer:
     """GPT-2's byte-level BPE. Ids are in merge order, so vocab.json alone defines it."""
     vocab: dict[str, int] = json.loads(vocab_file.read_bytes())

@@ -5,14 +5,14 @@ from dataclasses import astuple, dataclass
 from functools import partial
 from typing import Any
 
-from decodelib.decoding.filters import MinP, Temperature, TopK, TopP, Typical
-from decodelib.decoding.penalties import (
+from decodelib.rules.filters import MinP, Temperature, TopK, TopP, Typical
+from decodelib.rules.penalties import (
     FrequencyPenalty,
     NoRepeatNgram,
     PresencePenalty,
     RepetitionPenalty,
 )
-from decodelib.decoding.protocol import Rule, rule_name
+from decodelib.rules.protocol import Rule, rule_name
 from decodelib.show.controls import decimal, notched
 
 

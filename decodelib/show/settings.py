@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import ipywidgets as widgets
 import traitlets
 
-from decodelib.decoding.protocol import Rule
+from decodelib.rules.protocol import Rule
 from decodelib.show.controls import menu, row
 from decodelib.show.dials import DIALS
 

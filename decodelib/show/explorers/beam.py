@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from decodelib.decoding.beam import BeamSearch, beam_search
-from decodelib.decoding.protocol import Rule
 from decodelib.model.language_model import LanguageModel
+from decodelib.rules.protocol import Rule
 from decodelib.show.canvas import Canvas
 from decodelib.show.controls import decimal, step_slider, text_box, whole
 from decodelib.show.explorer import Explorer

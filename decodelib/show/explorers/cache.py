@@ -4,10 +4,10 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
-from decodelib.decoding.filters import Temperature
 from decodelib.decoding.loop import stream
 from decodelib.decoding.trace import Trace
 from decodelib.model.language_model import LanguageModel
+from decodelib.rules.filters import Temperature
 from decodelib.show.canvas import Canvas
 from decodelib.show.controls import menu, notched, text_box, whole
 from decodelib.show.explorer import Explorer

@@ -7,12 +7,12 @@ from typing import Any
 
 import torch
 
-from decodelib.decoding.constraints import BadWords, Choice, ForceTokens
-from decodelib.decoding.grammar import JsonSchema, Regex
 from decodelib.decoding.loop import stream
-from decodelib.decoding.protocol import Rule, stages
 from decodelib.decoding.trace import Trace
 from decodelib.model.language_model import LanguageModel
+from decodelib.rules.constraints import BadWords, Choice, ForceTokens
+from decodelib.rules.grammar import JsonSchema, Regex
+from decodelib.rules.protocol import Rule, stages
 from decodelib.show.canvas import Canvas
 from decodelib.show.controls import menu, seed_box, step_slider, text_area, text_box
 from decodelib.show.dials import dials, rules_for

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from decodelib.decoding.protocol import History, Rule, stages
 from decodelib.measure.distributions import entropy
 from decodelib.model.language_model import LanguageModel
+from decodelib.rules.protocol import History, Rule, stages
 from decodelib.show.canvas import WIDTH, Canvas
 from decodelib.show.controls import FLAT, menu, text_box
 from decodelib.show.dials import dials, rule_label, rules_for

@@ -8,13 +8,13 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from decodelib.decoding.constraints import ForceTokens
 from decodelib.decoding.export import decodelib_code, transformers_code
 from decodelib.decoding.loop import stream
-from decodelib.decoding.protocol import Rule
 from decodelib.decoding.trace import Trace
 from decodelib.model.language_model import LanguageModel
 from decodelib.model.loading import load
+from decodelib.rules.constraints import ForceTokens
+from decodelib.rules.protocol import Rule
 from decodelib.show.canvas import Canvas
 from decodelib.show.controls import menu, notched, seed_box, step_slider, text_area, whole
 from decodelib.show.dials import rule_chain, rule_label

@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any
 
 from decodelib.decoding.loop import stream
-from decodelib.decoding.protocol import Rule
 from decodelib.decoding.trace import Trace
 from decodelib.measure.distributions import bits
 from decodelib.model.language_model import LanguageModel
+from decodelib.rules.protocol import Rule
 from decodelib.show.canvas import Canvas
 from decodelib.show.controls import seed_box, step_slider, switch, text_box
 from decodelib.show.dials import dials, rules_for

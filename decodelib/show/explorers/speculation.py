@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from decodelib.decoding.drafts import PromptLookup
-from decodelib.decoding.protocol import Rule
 from decodelib.decoding.speculative import Round, Speculation, Verdict, residual, speculate
 from decodelib.model.language_model import LanguageModel
+from decodelib.rules.protocol import Rule
 from decodelib.show.canvas import Canvas
 from decodelib.show.controls import seed_box, step_slider, text_box, whole
 from decodelib.show.dials import dials, rules_for

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from decodelib.decoding.constraints import MinLength
-from decodelib.decoding.filters import Temperature, TopP
 from decodelib.decoding.loop import stream
-from decodelib.decoding.protocol import Rule
 from decodelib.decoding.trace import Trace
 from decodelib.model.language_model import LanguageModel
+from decodelib.rules.constraints import MinLength
+from decodelib.rules.filters import Temperature, TopP
+from decodelib.rules.protocol import Rule
 from decodelib.show.canvas import Canvas
 from decodelib.show.controls import notched, seed_box, step_slider, text_box
 from decodelib.show.explorer import Explorer

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from decodelib.decoding.draw import draw
-from decodelib.decoding.filters import Temperature
-from decodelib.decoding.protocol import Rule, distribution
 from decodelib.model.language_model import LanguageModel
+from decodelib.rules.filters import Temperature
+from decodelib.rules.protocol import Rule, distribution
 from decodelib.show.canvas import Canvas
 from decodelib.show.controls import FLAT, decimal, text_box
 from decodelib.show.dials import dials

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from decodelib.decoding.filters import Temperature
 from decodelib.decoding.loop import decode, start_rows
-from decodelib.decoding.protocol import Rule
 from decodelib.decoding.trace import Trace
 from decodelib.measure.distributions import bits
 from decodelib.model.language_model import LanguageModel
+from decodelib.rules.filters import Temperature
+from decodelib.rules.protocol import Rule
 from decodelib.show.canvas import Canvas
 from decodelib.show.controls import FLAT, decimal, seed_box, text_box
 from decodelib.show.dials import dials, rule_chain, rules_for

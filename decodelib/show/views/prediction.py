@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from decodelib.decoding.protocol import History, Rule, stages
 from decodelib.model.language_model import LanguageModel
+from decodelib.rules.protocol import History, Rule, stages
 from decodelib.show.canvas import Canvas
 from decodelib.show.views.bars import ruled_bars
 from decodelib.show.views.prose import heading

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from decodelib.decoding.loop import Stream
-from decodelib.decoding.protocol import stages
 from decodelib.decoding.trace import Trace
 from decodelib.measure.distributions import bits
 from decodelib.model.language_model import LanguageModel
+from decodelib.rules.protocol import stages
 from decodelib.show.canvas import Canvas
 from decodelib.show.labels import counted, label
 from decodelib.show.theme import BLUE, INK, ORANGE

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
-from decodelib.decoding.masks import keep_only, remove
-from decodelib.decoding.protocol import History
 from decodelib.limits import MAX_NEW_TOKENS, MAX_PHRASE_CHARACTERS, MAX_PHRASES, check_count
 from decodelib.model.tokenizer import Tokenizer
+from decodelib.rules.masks import keep_only, remove
+from decodelib.rules.protocol import History, pure
 
 
+@pure
 @dataclass(frozen=True)
 class MinLength:
     """Forbid EOS until n new tokens have been written."""
@@ -27,6 +28,7 @@ class MinLength:
         return remove(logits, [eos for eos in history.eos_ids if eos < len(logits)])
 
 
+@pure
 @dataclass(frozen=True)
 class ForceTokens:
     """Make the continuation begin with these ids, then leave the model free."""
@@ -61,6 +63,7 @@ def checked_phrases(name: str, phrases: Sequence[str]) -> tuple[str, ...]:
     return phrases
 
 
+@pure
 @dataclass(frozen=True)
 class Choice:
     """The continuation is exactly one of the options, and then ends. Spaces count."""
@@ -84,6 +87,7 @@ class Choice:
         return keep_only(logits, allowed)
 
 
+@pure
 @dataclass(frozen=True)
 class BadWords:
     """Never write these words, with or without a leading space, however they are split up.

@@ -1,6 +1,7 @@
-"""Three ways to remove tokens. Each returns new logits, with -inf for the removed ones."""
+"""Ways to remove tokens. Each returns new logits, with -inf for the removed ones."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -23,3 +24,17 @@ def remove_below(logits: Tensor, cut: float) -> Tensor:
     """Remove every token whose logit is less than `cut`. (V,) -> (V,)"""
     just_below = np.nextafter(np.float32(cut), np.float32(-math.inf))
     return torch.threshold(logits, float(just_below), -math.inf)  # quicker than masked_fill
+
+
+def go_on_or_end(logits: Tensor, going_on: Tensor, eos_ids: Sequence[int]) -> Tensor:
+    """For a text that is complete, and may still grow. (V,), (V,) removed where it may not -> (V,)
+
+    A model that has written " Paris" wants a comma or a full stop, not EOS. Any token that cannot
+    go on says that this text is over, so EOS gets the probability of all of them.
+    """
+    eos = max(eos_ids, key=lambda token: logits[token].item())
+    if logits[eos] == -math.inf:  # an earlier rule forbids ending here
+        return going_on
+    going_on = remove(going_on, list(eos_ids))
+    going_on[eos] = logits.masked_fill(going_on > -math.inf, -math.inf).logsumexp(dim=-1)
+    return going_on

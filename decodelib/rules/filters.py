@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from decodelib.decoding.masks import keep_only, remove_below
-from decodelib.decoding.protocol import History
 from decodelib.limits import check_count, check_number
+from decodelib.rules.masks import keep_only, remove_below
+from decodelib.rules.protocol import History, pure
 
 GREEDY_BELOW = 1e-5  # a smaller temperature is argmax in all but name, and could overflow
 ROUNDING = 3e-8  # so that float32 cannot make 0.5 + 0.3 fall short of p = 0.8
@@ -35,6 +35,7 @@ def likeliest(ids: np.ndarray, probs: np.ndarray, kept: np.ndarray) -> np.ndarra
     return np.delete(ids, np.flatnonzero(probs[ids] == kept[-1])[:surplus]) if surplus else ids
 
 
+@pure
 @dataclass(frozen=True)
 class Temperature:
     """Divide the logits by t. Below 1 sharpens, above 1 flattens, and 0 is greedy."""
@@ -50,6 +51,7 @@ class Temperature:
         return logits / self.t
 
 
+@pure
 @dataclass(frozen=True)
 class TopK:
     """Keep the k likeliest tokens, and any that tie with the last of them."""
@@ -64,6 +66,7 @@ class TopK:
         return remove_below(logits, kth_largest.item())
 
 
+@pure
 @dataclass(frozen=True)
 class TopP:
     """Keep the smallest set of likeliest tokens whose probabilities add up to at least p."""
@@ -84,6 +87,7 @@ class TopP:
         return keep_only(logits, likeliest(ids, probs, ranked[: last + 1]))
 
 
+@pure
 @dataclass(frozen=True)
 class MinP:
     """Keep the tokens that are at least p times as likely as the likeliest."""
@@ -98,6 +102,7 @@ class MinP:
         return remove_below(logits, logits.max().item() + math.log(self.p))
 
 
+@pure
 @dataclass(frozen=True)
 class Typical:
     """Keep the tokens whose surprisal is nearest the entropy, until they add up to p."""

@@ -15,9 +15,9 @@ import torch
 from llguidance import LLMatcher, LLParserLimits, LLTokenizer, TokenizerWrapper
 from torch import Tensor
 
-from decodelib.decoding.protocol import History
 from decodelib.limits import MAX_PATTERN_CHARACTERS, check_count
 from decodelib.model.tokenizer import Tokenizer
+from decodelib.rules.protocol import History, pure
 
 MAX_CLASSES = 200  # each expands to hundreds of ranges
 REMEMBERED_STATES = 256  # enough for every row of a batch and every beam
@@ -103,6 +103,7 @@ def engine_pattern(pattern: str) -> str:
     return re.sub(r"\\(.)", rewrite, pattern, flags=re.DOTALL)
 
 
+@pure
 @dataclass(frozen=True)
 class Regex:
     """The continuation matches the pattern from start to end, as in re.fullmatch."""
@@ -141,6 +142,7 @@ def check_python_pattern(pattern: str) -> None:
         )
 
 
+@pure
 @dataclass(frozen=True)
 class JsonSchema:
     """The continuation is one line of JSON that the schema accepts."""

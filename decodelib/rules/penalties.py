@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from decodelib.decoding.masks import remove
-from decodelib.decoding.protocol import History
 from decodelib.limits import check_count, check_number
+from decodelib.rules.masks import remove
+from decodelib.rules.protocol import History, pure
 
 
 def token_counts(history: History) -> tuple[Tensor, Tensor]:
@@ -15,6 +15,7 @@ def token_counts(history: History) -> tuple[Tensor, Tensor]:
     return torch.tensor(history, dtype=torch.long).unique(return_counts=True)
 
 
+@pure
 @dataclass(frozen=True)
 class RepetitionPenalty:
     """Scale down the logit of every token seen so far. 1 changes nothing."""
@@ -31,6 +32,7 @@ class RepetitionPenalty:
         return logits.scatter(0, seen, torch.where(z < 0, z * self.penalty, z / self.penalty))
 
 
+@pure
 @dataclass(frozen=True)
 class FrequencyPenalty:
     """Subtract a from a token's logit for each time that it has occurred."""
@@ -45,6 +47,7 @@ class FrequencyPenalty:
         return logits.scatter(0, seen, logits[seen] - self.a * counts)
 
 
+@pure
 @dataclass(frozen=True)
 class PresencePenalty:
     """Subtract a from the logit of every token that has occurred, however often."""
@@ -59,6 +62,7 @@ class PresencePenalty:
         return logits.scatter(0, seen, logits[seen] - self.a)
 
 
+@pure
 @dataclass(frozen=True)
 class NoRepeatNgram:
     """Remove every token that would complete a run of n tokens that has occurred before."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -37,6 +38,17 @@ class History(list[int]):
 
 
 Rule = Callable[[Tensor, History], Tensor]  # (V,) logits, history -> (V,) logits
+Kind = TypeVar("Kind", bound=type)
+PURE_KINDS: set[type] = set()
+
+
+def pure(kind: Kind) -> Kind:
+    """Mark a class of rule that keeps no state and changes nothing that it is given.
+
+    Texts can share such a rule, and a replay can call it again. A subclass does not inherit this.
+    """
+    PURE_KINDS.add(kind)
+    return kind
 
 
 class NoTokenLeft(ValueError):
