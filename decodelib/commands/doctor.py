@@ -75,14 +75,16 @@ def transformers() -> str:
 
 
 def model(name: str) -> str:
-    from decodelib.model.files import damage, how_to_repair, local_folder
+    from decodelib.model.files import ModelError, local_folder, require_sound
 
     folder = local_folder(name)
     if folder is None:
         kind = Problem if name == "gpt2" else Absent
         raise kind(f"not on this machine. Run: decodelib download {name}")
-    if problem := damage(name, folder):
-        raise Problem(f"{problem}. {how_to_repair(name, folder)}")
+    try:
+        require_sound(name, folder, rehash=True)
+    except ModelError as error:
+        raise Problem(str(error)) from None
     return str(folder)
 
 
