@@ -1,6 +1,7 @@
 from .decoding.beam import beam_search as beam_search
 from .decoding.drafts import PromptLookup as PromptLookup
 from .decoding.draw import draw as draw
+from .decoding.draw import draw_by_race as draw_by_race
 from .decoding.loop import generate as generate
 from .decoding.loop import generate_batch as generate_batch
 from .decoding.loop import stream as stream
@@ -11,7 +12,8 @@ from .measure.distributions import entropy as entropy
 from .model.files import ModelError as ModelError
 from .model.language_model import LanguageModel as LanguageModel
 from .model.loading import load as load
-from .rules.constraints import BadWords as BadWords
+from .model.reader import Reader as Reader
+from .rules.bad_words import BadWords as BadWords
 from .rules.constraints import Choice as Choice
 from .rules.constraints import ForceTokens as ForceTokens
 from .rules.constraints import MinLength as MinLength
@@ -22,10 +24,11 @@ from .rules.filters import TopP as TopP
 from .rules.filters import Typical as Typical
 from .rules.grammar import JsonSchema as JsonSchema
 from .rules.grammar import Regex as Regex
+from .rules.history import History as History
 from .rules.penalties import FrequencyPenalty as FrequencyPenalty
 from .rules.penalties import NoRepeatNgram as NoRepeatNgram
 from .rules.penalties import PresencePenalty as PresencePenalty
 from .rules.penalties import RepetitionPenalty as RepetitionPenalty
-from .rules.protocol import History as History
 from .rules.protocol import NoTokenLeft as NoTokenLeft
 from .rules.protocol import distribution as distribution
+from .rules.watch import SharedState as SharedState

@@ -56,14 +56,13 @@ def test_texts_and_scores_equal_transformers(lm, oracle):
         expected = oracle.generate(
             ids,
             attention_mask=torch.ones_like(ids),
-            num_beams=beams,
             num_return_sequences=beams,
             max_new_tokens=count,
             length_penalty=penalty,
             early_stopping=early,
             output_scores=True,
             return_dict_in_generate=True,
-            **transformers_settings([*rules, *GREEDY]),
+            **transformers_settings([*rules, *GREEDY]) | {"num_beams": beams},
         )
         found = dl.beam_search(lm, prompt, rules, beams, count, penalty, early).hypotheses
         for ours, row, score in zip(

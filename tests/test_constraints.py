@@ -1,10 +1,11 @@
 import json
+import math
 import re
 
 import jsonschema
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import decodelib as dl
@@ -88,6 +89,99 @@ def test_a_bad_word_cannot_be_finished_in_any_spelling(tokenizer, word, space, d
 def test_bad_words_leave_other_words_alone(tokenizer):
     free = allowed(dl.BadWords(tokenizer, ["dog", "New York"]))
     assert {tokenizer.encode(word)[0] for word in (" dogs", " New", " York", " Dog")} <= free
+
+
+@pytest.mark.parametrize(
+    ("word", "written", "banned", "free"),
+    [
+        ("U.S.", " the U.S", [".", ".,", '."', ".)"], [",", "A"]),
+        ("!", "Hi", ["!", '!"', "?!", " !", "!!!"], ["?", '."']),
+        ("\n", "Hi", ["\n", "\n\n"], [" ", "."]),
+        ("dog", "my do", ["g"], ["gs"]),
+        ("dog", "a hot", ["dog", " dog"], [" dogs", "dogs"]),
+        ("s", "It", ["s", "'s", " s"], [" is", " so"]),
+        ('"No', "He said", [], [' "', "No"]),
+        ('"No', 'He said ("', ["No"], ["Not"]),
+        ("dog", " window", [], ["g"]),
+        ("の", "あ", ["の", "の魔"], ["は"]),
+        ("|", "a", ["|", " ||"], ["<|endoftext|>"]),
+    ],
+)
+def test_a_token_that_completes_a_word_is_banned_even_if_it_runs_on(
+    tokenizer, word, written, banned, free
+):
+    left = allowed(dl.BadWords(tokenizer, [word]), tokenizer.encode(written))
+    for piece in banned + free:
+        (token,) = tokenizer.encode(piece)
+        assert (token in left) == (piece in free), piece
+
+
+@settings(max_examples=25)
+@given(st.text('.!" \nab,', min_size=1, max_size=4).filter(lambda w: w[0] != " "), st.data())
+def test_no_token_that_is_left_can_write_a_banned_word(tokenizer, word, data):
+    start = word[: data.draw(st.integers(0, len(word) - 1))]
+    written = data.draw(st.sampled_from(["x ", "x ("])) + start
+    left = allowed(dl.BadWords(tokenizer, [word]), tokenizer.encode(written))
+    before, after = (r"(?<![^\W_])" if word[0].isalpha() else ""), (r"(?![^\W_])")
+    whole_word = re.compile(before + re.escape(word) + (after if word[-1].isalpha() else ""))
+    earliest = len(written) - len(word) + 1  # of a match that takes in the new token
+    for token in left - {EOS}:
+        text = written + tokenizer.pieces[token].decode(errors="replace")
+        assert not whole_word.search(text, max(0, earliest)), text
+
+
+def test_an_abbreviation_stays_banned_before_a_comma(lm):
+    prompt, ban = "Countries: the U.K., the U.A.E., the", dl.BadWords(lm.tokenizer, ["U.S."])
+    assert "U.S." in dl.generate(lm, prompt, GREEDY, 12).text
+    assert "U.S." not in dl.generate(lm, prompt, [ban, *GREEDY], 12).text
+
+
+def test_a_finished_option_ends_unless_the_model_wants_the_longer_one(lm):
+    prompt, options = "Bill Gates founded", [" Microsoft", " Microsoft Research"]
+    trace = dl.generate(lm, prompt, [dl.Choice(lm.tokenizer, options), *GREEDY])
+    assert (trace.text, trace.stop_reason) == (" Microsoft", "eos")
+    longer = math.exp(lm.score(prompt + " Microsoft", " Research"))
+    assert trace.distribution(1, trace.rules[:1])[EOS] == pytest.approx(1 - longer, abs=1e-4)
+    rule = dl.Choice(lm.tokenizer, [" New", " New York"])
+    assert dl.generate(lm, "The Statue of Liberty stands in", [rule, *GREEDY]).text == " New York"
+    assert dl.generate(lm, prompt, [dl.MinLength(2), *trace.rules]).text == " Microsoft Research"
+
+
+@pytest.mark.parametrize("penalty", [0, 1])
+def test_beams_do_not_score_a_forced_eos(lm, penalty):
+    prompt, options = "The capital of France is", [" Paris", " Rio de Janeiro"]
+    choice = dl.Choice(lm.tokenizer, options)
+
+    def students_choice(logits, history):
+        return logits.masked_fill(choice(logits, history).isinf(), -torch.inf)
+
+    for rule in (choice, students_choice):
+        found = dl.beam_search(lm, prompt, [rule], length_penalty=penalty).hypotheses
+        assert [h.text for h in found] == options
+        expected = [lm.score(prompt, option) for option in options]
+        assert [h.log_prob for h in found] == pytest.approx(expected, abs=1e-3)
+
+
+def test_beams_rank_complete_texts_above_those_cut_short(lm):
+    prompt, options = (
+        "I pledge allegiance to the flag of",
+        [" Peru", " the United States of America"],
+    )
+    found = dl.beam_search(lm, prompt, [dl.Choice(lm.tokenizer, options)], 2, 3).hypotheses
+    assert [h.stop_reason for h in found] == ["eos", "length"] and found[0].score < found[1].score
+    # At the limit, the one beam that can end must not lose its place to beams that cannot.
+    rule = dl.Choice(lm.tokenizer, [" Peru", " the United States", " the Republic of Texas"])
+    found = dl.beam_search(lm, prompt, [rule], 2, 2).hypotheses
+    assert (found[0].text, found[0].stop_reason) == (" Peru", "eos")
+
+
+@pytest.mark.parametrize(
+    ("rule", "spec"),
+    [(dl.Choice, ["a"]), (dl.BadWords, ["a"]), (dl.Regex, "a"), (dl.JsonSchema, {"const": 1})],
+)
+def test_a_model_in_place_of_its_tokenizer_is_explained(lm, rule, spec):
+    with pytest.raises(TypeError, match=rf"{rule.__name__}\(lm.tokenizer"):
+        rule(lm, spec)
 
 
 def test_rules_that_leave_nothing_are_named(lm):

@@ -204,7 +204,7 @@ def test_temperature_shows_the_true_probabilities(lm):
         assert f"7.55 → {torch.special.entr(probs).sum() / 0.693147:.2f} bits" in text
 
 
-def test_the_draw_lands_where_the_loop_would(lm):
+def test_u_lands_on_the_line(lm):
     explorer = temperature.draw_explorer(lm)
     assert "Drawn: “␣uncertain”, of rank 1 " in says(explorer, u=0.07)
     assert "Drawn: “␣in”, of rank 2 " in says(explorer, u=0.08)
@@ -350,6 +350,30 @@ def test_the_playground_orders_rules_branches_and_exports(draft, capsys):
     assert capsys.readouterr().out == after.text + "\n" and "no setting for no_commas" in theirs
     says(explorer, model="SmolLM2-135M-Instruct", side=0)
     assert explorer.data[0].prompt.endswith("assistant\n") and "do_sample=False" in panels[1].value
+
+
+def test_a_rule_with_state_or_chance_shows_the_same_picture_at_the_same_settings(toy):
+    class Heating:
+        t = 1
+
+        def __call__(self, logits, history):
+            self.t += 1
+            return logits / self.t + torch.rand(len(logits))
+
+    for make in (temperature.temperature_explorer, filters.filters_explorer):
+        explorer = make(toy, rules=[Heating()])
+        first = says(explorer, temperature=0.5)
+        assert says(explorer, temperature=2.0) != first == says(explorer, temperature=0.5)
+    explorer = repetition.surprisal_explorer(toy, rules=[Heating()])
+    first = says(explorer, step=9)
+    assert says(explorer, step=2) != first == says(explorer, step=9) == press(explorer, "Run")
+
+
+@pytest.mark.parametrize("make", [temperature.temperature_explorer, streaming.stream_explorer])
+def test_an_explorer_refuses_state_that_would_outlast_a_run(toy, make):
+    seen = []
+    with pytest.raises(dl.SharedState, match="`seen`"):
+        make(toy, rules=[lambda z, _: seen.append(0) or z * len(seen)])
 
 
 def test_a_rule_added_to_greedy_changes_its_text(draft):

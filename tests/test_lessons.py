@@ -76,6 +76,17 @@ def test_the_notebook_has_a_lessons_shape_and_reads_whole_without_a_kernel(sourc
         assert not outputs or following.cell_type == "markdown", "an output with no explanation"
 
 
+@each_lesson
+def test_listings_are_short_and_leave_speed_tricks_to_helpers(source):
+    outputs = [o for cell in committed(source).cells for o in cell.get("outputs", [])]
+    listings = [o.data["text/markdown"] for o in outputs if "text/markdown" in o.get("data", {})]
+    functions = [code for listing in listings for code in re.split(r"(?m)^def ", listing)[1:]]
+    assert functions
+    for code in functions:
+        assert len(code.removesuffix("```").strip().splitlines()) <= 20, code
+        assert not re.search(r"\.numpy\(|narrow|scatter|searchsorted|:=", code), code
+
+
 @pytest.mark.parametrize(
     "source",
     [

@@ -18,15 +18,17 @@ def forced(lm, ids, **options):
     return dl.stream(lm, "", [dl.ForceTokens(ids)], len(ids), **options)
 
 
-def test_a_seed_fixes_the_text_and_the_uniform_numbers(lm):
+def test_a_seed_fixes_the_text_and_each_step_records_its_draw(lm):
     first, again, other = (dl.generate(lm, DOG, max_new_tokens=8, seed=seed) for seed in (0, 0, 1))
     assert first.tokens == again.tokens != other.tokens
-    assert first.steps[0].uniform == 0.8444218515250481  # the same on every platform
+    assert first.text == "! Feedback from other dogs is an awesome"  # the same on every platform
     for i, step in enumerate(first.steps):
         assert dl.draw(first.distribution(i), step.uniform) == step.token
+        assert step.probability == first.distribution(i)[step.token]
         assert step.log_prob == pytest.approx(
             step.logits.softmax(-1)[step.token].log().item(), abs=1e-4
         )
+    assert first.log_prob == pytest.approx(lm.score(DOG, first.tokens), abs=1e-2)
 
 
 def test_with_no_seed_texts_vary_but_each_can_be_repeated(tiny):
@@ -177,6 +179,28 @@ def test_the_call_after_an_interrupt_is_right(lm):
     assert next(calls) == 3 and dl.generate(lm, DOG, GREEDY, 5).text == expected
 
 
+@pytest.mark.parametrize("error", [KeyboardInterrupt, ZeroDivisionError])
+def test_an_interrupted_stream_does_not_pass_for_a_finished_one(tiny, error):
+    def fail_at_third(logits, history):
+        if len(history.generated) == 2:
+            raise error
+        return logits
+
+    steps = dl.stream(tiny, "a", [dl.MinLength(5), fail_at_third], 5)
+    with pytest.raises(error):
+        list(steps)
+    with pytest.raises(ValueError, match="interrupted"):
+        list(steps)
+    assert len(steps.trace.steps) == 2
+
+
+def test_a_stream_that_was_left_between_steps_goes_on_and_then_stays_finished(tiny):
+    steps = dl.stream(tiny, "a", [dl.MinLength(5)], 5, seed=0)
+    tokens = [next(steps).token, *(step.token for step in steps)]
+    assert tokens == dl.generate(tiny, "a", [dl.MinLength(5)], 5, seed=0).tokens
+    assert list(steps) == []
+
+
 def test_bulk_runs_can_leave_the_logits_out(tiny):
     trace = dl.generate(tiny, "a", keep_logits=False)
     assert all(step.logits is None for step in trace.steps)
@@ -194,6 +218,7 @@ def test_bulk_runs_can_leave_the_logits_out(tiny):
         ({"prompts": [[0] * 200_001]}, "tokens in a prompt.*200,000"),
         ({"prompts": [[0] * 200_000] * 10}, "tokens in a batch.*2,000,000"),
         ({"prompts": ["a"] * 107}, "keep_logits=False"),
+        ({"prompts": ["a"] * 54, "rules": [lambda z, _: z] * 2}, "keep_logits=False"),
         ({"prompts": [[50257]]}, "token id"),
         ({"stop": [""]}, "stop string"),
         ({"stop": ["a" * 257]}, "stop string.*256"),

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import decodelib as dl
+from decodelib.decoding.draw import place_on_line
 from tests.helpers import DOG, EOS, FUTURE, fit, rule_lists, survivors
 
 SAME_RULES = [
@@ -170,9 +171,59 @@ def test_the_draw_lays_the_likeliest_first_and_never_picks_a_zero():
     assert landed == [2, 2, 1, 1, 3, 3]
 
 
-def test_draws_fit_a_real_distribution_and_not_a_nearby_one(real_steps):
+@pytest.mark.parametrize("pick", [dl.draw, dl.draw_by_race])
+def test_draws_fit_a_real_distribution_and_not_a_nearby_one(real_steps, pick):
     z, rng = real_steps[0][1], random.Random(0)
     probs = dl.distribution(z, [dl.TopP(0.95)])
-    counts = np.bincount([dl.draw(probs, rng.random()) for _ in range(20_000)], minlength=len(z))
+    counts = np.bincount([pick(probs, rng.random()) for _ in range(20_000)], minlength=len(z))
     assert fit(counts, probs) > 0.01
     assert fit(counts, dl.distribution(z, [dl.TopP(0.95), dl.Temperature(0.95)])) < 1e-6
+
+
+weights = st.lists(st.sampled_from([0, 1, 1, 2, 5]), min_size=1, max_size=9).filter(any)
+
+
+@given(weights, st.floats(0.01, 0.99))
+def test_each_tokens_place_on_the_line_draws_that_token(weights, share):
+    probs = torch.tensor(weights) / sum(weights)
+    for token in probs.nonzero()[:, 0].tolist():
+        assert dl.draw(probs, place_on_line(probs, token, share)) == token
+
+
+@given(weights, st.integers(1, 100))
+def test_top_p_keeps_what_exact_arithmetic_keeps(weights, percent):
+    totals = np.cumsum(sorted(weights, reverse=True))
+    expected = (100 * totals < percent * totals[-1]).sum() + 1
+    assert len(survivors([w / sum(weights) for w in weights], [dl.TopP(percent / 100)])) == expected
+
+
+@pytest.mark.parametrize(
+    "function", [dl.entropy, lambda p: dl.draw(p, 0.5), lambda p: dl.draw_by_race(p, 0)]
+)
+@pytest.mark.parametrize(
+    ("probs", "cause"),
+    [
+        ([-100.0, -101.0], "logits"),
+        ([4.0, 2.0, 1.0], "logits"),
+        ([2.0, -1.0], "at least 0"),
+        ([0.0, 0.0], "add up to 1"),
+        ([math.nan, 1.0], "nan"),
+        ([[0.5, 0.5]], r"shape \(V,\), not \(1, 2\)"),
+        ([], "shape"),
+    ],
+)
+def test_what_is_not_a_distribution_is_refused(function, probs, cause):
+    with pytest.raises(ValueError, match=cause):
+        function(torch.tensor(probs))
+
+
+@pytest.mark.parametrize("u", [1.5, 1, -0.1, math.nan, "0.5", None])
+def test_u_must_be_on_the_line(u):
+    with pytest.raises(ValueError, match=r"u must be a number in \[0, 1\)"):
+        dl.draw(torch.tensor([0.5, 0.5]), u)
+
+
+def test_probabilities_come_in_any_usual_form():
+    for probs in ([0.25, 0.75], np.array([0.25, 0.75]), torch.tensor([0.25, 0.75]).bfloat16()):
+        assert [dl.draw(probs, u) for u in (0, np.float32(0.7), torch.tensor(0.8))] == [1, 1, 0]
+        assert dl.entropy(probs) == pytest.approx(0.8113, abs=1e-4)

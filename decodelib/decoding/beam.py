@@ -8,11 +8,15 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from decodelib.decoding.draw import checked_seed
 from decodelib.limits import MAX_BEAMS, MAX_NEW_TOKENS, check_count, check_number
 from decodelib.model.language_model import LanguageModel, Prompt
 from decodelib.model.reader import Reader
 from decodelib.model.tokenizer import Tokenizer
-from decodelib.rules.protocol import History, NoTokenLeft, Rule, checked_rules, stages
+from decodelib.rules.history import History
+from decodelib.rules.masks import keep_only, remove
+from decodelib.rules.own import OwnRules
+from decodelib.rules.protocol import NoTokenLeft, Rule, checked_rules
 
 MAX_BEAM_SLOTS = 32_768  # beams x tokens in the cache: 2.3 GB for GPT-2
 Fate = Literal["kept", "pruned", "finished"]
@@ -53,6 +57,7 @@ class BeamSettings:
     max_new_tokens: int
     length_penalty: float = 1.0
     early_stopping: bool | Literal["never"] = False
+    seed: int = 0  # for any rule that uses random numbers: the search itself has none
 
     def __post_init__(self) -> None:
         check_count("beams", self.beams, 1, MAX_BEAMS)
@@ -61,42 +66,72 @@ class BeamSettings:
         if (value := self.early_stopping) not in (True, False, "never"):
             raise ValueError(f"early_stopping must be True, False or 'never', not {value!r}.")
 
+    @property
+    def must_end(self) -> bool:
+        """Whether a rule counts a text as incomplete until it has ended, as Choice does."""
+        return any(getattr(rule, "must_end", False) for rule in self.rules)
+
+
+@dataclass(frozen=True)
+class LiveBeam:
+    """A text that is still growing, with its own copy of the rules."""
+
+    history: History
+    rules: OwnRules
+    log_prob: float = 0.0
+
+    def child(self, candidate: Candidate, ruled: Tensor) -> "LiveBeam":
+        """This beam with one more token. `ruled` (V,) is what the rules made of this step."""
+        probability = ruled.softmax(dim=-1)[candidate.token].item()
+        history = self.history.extended(candidate.token, probability)
+        return LiveBeam(history, self.rules.fork(), candidate.log_prob)
+
 
 class Tree:
     """One prompt's search while it grows. It is over when no beam is live."""
 
-    def __init__(self, tokenizer: Tokenizer, ids: list[int], settings: BeamSettings) -> None:
+    def __init__(
+        self, tokenizer: Tokenizer, ids: list[int], rules: OwnRules, settings: BeamSettings
+    ) -> None:
         self.tokenizer, self.settings, self.prompt_length = tokenizer, settings, len(ids)
-        self.live, self.totals = [History(ids, [], tokenizer.eos_ids)], torch.zeros(1)
+        self.live = [LiveBeam(History(ids, [], tokenizer.eos_ids, seed=settings.seed), rules)]
         self.finished: list[Hypothesis] = []
         self.steps: list[list[Candidate]] = []
 
     def grow(self, logits: Tensor) -> list[int]:
         """Take one step from the (live, V) logits. Returns each new beam's parent."""
         try:
-            kept = self._rank(ruled_log_probs(logits, self.settings.rules, self.live))
+            ruled = ruled_log_probs(logits, self.live)  # (live, V)
         except NoTokenLeft:
             if not self.finished:
                 raise
-            kept = []
+            self.live = []
+            return []
+        kept = self._rank(ruled)
         if kept and self._is_settled(best_total=kept[0].log_prob):
             kept = []
-        self.live = [self.live[c.parent].extended(c.token) for c in kept]
-        self.totals = torch.tensor([c.log_prob for c in kept])
+        self.live = [self.live[c.parent].child(c, ruled[c.parent]) for c in kept]
         return [c.parent for c in kept]
 
-    def _rank(self, log_probs: Tensor) -> list[Candidate]:
+    def _rank(self, ruled: Tensor) -> list[Candidate]:
         """Set the finished candidates aside, and return the ones that go on."""
-        beams, penalty = self.settings.beams, self.settings.length_penalty
-        is_last = len(self.steps) + 1 == self.settings.max_new_tokens
-        step = prune(self.totals[:, None] + log_probs, beams, self.tokenizer.eos_ids, is_last)
+        s, eos_ids = self.settings, self.tokenizer.eos_ids
+        totals = torch.tensor([beam.log_prob for beam in self.live])[:, None] + ruled  # (live, V)
+        is_last = len(self.steps) + 1 == s.max_new_tokens
+        if is_last and s.must_end and totals[:, eos_ids].isfinite().any():  # the last chance to end
+            totals = torch.stack([keep_only(row, eos_ids) for row in totals])
+        step = prune(totals, s.beams, eos_ids, is_last)
         self.steps.append(step)
         for c in step:
             if c.fate == "finished":
-                tokens = self.live[c.parent].extended(c.token).generated
-                self.finished.append(finish(self.tokenizer, tokens, c.log_prob, penalty))
-        self.finished = sorted(self.finished, key=lambda hypothesis: -hypothesis.score)[:beams]
+                tokens = [*self.live[c.parent].history.generated, c.token]
+                self.finished.append(finish(self.tokenizer, tokens, c.log_prob, s.length_penalty))
+        self.finished = sorted(self.finished, key=self._merit, reverse=True)[: s.beams]
         return [c for c in step if c.fate == "kept"]
+
+    def _merit(self, hypothesis: Hypothesis) -> tuple[bool, float]:
+        is_complete = hypothesis.stop_reason == "eos" or not self.settings.must_end
+        return is_complete, hypothesis.score
 
     def _is_settled(self, best_total: float) -> bool:
         """Whether the finished texts are good enough to give up on the best live beam."""
@@ -119,14 +154,15 @@ def beam_search(
     length_penalty: float = 1.0,
     early_stopping: bool | Literal["never"] = False,
     use_cache: bool = True,
+    seed: int = 0,
 ) -> BeamSearch:
     """Keep the `beams` likeliest continuations at every step. Rules see log-probabilities.
 
     Once `beams` texts have finished, the search ends at once (early_stopping=True), when no live
     beam would beat them by ending now (False), or when none could at any length ("never").
     """
-    rules = checked_rules(rules)
-    settings = BeamSettings(rules, beams, max_new_tokens, length_penalty, early_stopping)
+    rules, seed = checked_rules(rules), checked_seed(seed)
+    settings = BeamSettings(rules, beams, max_new_tokens, length_penalty, early_stopping, seed)
     return search_together(lm, [prompt], settings, use_cache)[0]
 
 
@@ -134,13 +170,14 @@ def search_together(
     lm: LanguageModel, prompts: Sequence[Prompt], settings: BeamSettings, use_cache: bool = True
 ) -> list[BeamSearch]:
     """A search for each prompt, with all their beams in one batch."""
-    trees = [Tree(lm.tokenizer, lm.prompt_ids(prompt), settings) for prompt in prompts]
+    rules = OwnRules(settings.rules)
+    trees = [Tree(lm.tokenizer, lm.prompt_ids(p), rules.fork(), settings) for p in prompts]
     reader = Reader(lm, max(t.prompt_length for t in trees) + settings.max_new_tokens, use_cache)
     slots = len(trees) * settings.beams * reader.capacity
     check_count("beams x (prompt and new tokens)", slots, 1, MAX_BEAM_SLOTS)
 
     while growing := [tree for tree in trees if tree.live]:
-        logits = reader.logits([beam for tree in growing for beam in tree.live])[:, -1, :]
+        logits = reader.logits([beam.history for tree in growing for beam in tree.live])[:, -1, :]
         parents, first = [], 0
         for tree in growing:
             rows = len(tree.live)
@@ -156,35 +193,50 @@ def search_together(
 
 def prune(totals: Tensor, beams: int, eos_ids: Sequence[int], is_last: bool) -> list[Candidate]:
     """Rank every (beam, token) pair by its (beams, V) total log-probability, and keep the best."""
-    V = totals.shape[1]
-    # Look at enough pairs to leave `beams` alive even if every beam's best move is to end.
-    best = totals.flatten().topk(min((1 + len(eos_ids)) * beams, totals.numel()))
-    candidates: list[Candidate] = []
-    for total, index in zip(best.values.tolist(), best.indices.tolist(), strict=True):
-        if total == -math.inf:  # a rule forbade this pair, and all that follow
-            break
-        parent, token = divmod(index, V)
-        fate: Fate
+    candidates, alive = [], 0
+    enough = (1 + len(eos_ids)) * beams  # even if every beam's best move is to end
+    for rank, (parent, token, total) in enumerate(best_pairs(totals, enough)):
+        fate: Fate = "pruned"
         if token in eos_ids or is_last:
-            fate = "finished" if len(candidates) < beams else "pruned"
-        else:
-            fate = "kept" if sum(c.fate == "kept" for c in candidates) < beams else "pruned"
+            if rank < beams:
+                fate = "finished"
+        elif alive < beams:
+            fate = "kept"
+            alive += 1
         candidates.append(Candidate(parent, token, total, fate))
     return candidates
 
 
-def ruled_log_probs(logits: Tensor, rules: Sequence[Rule], live: list[History]) -> Tensor:
+def best_pairs(totals: Tensor, count: int) -> list[tuple[int, int, float]]:
+    """(beam, token, total) for the best of the (beams, V) totals, but none that a rule forbade."""
+    best = totals.flatten().topk(min(count, totals.numel()))
+    return [
+        (*divmod(index, totals.shape[1]), total)
+        for total, index in zip(best.values.tolist(), best.indices.tolist(), strict=True)
+        if total > -math.inf
+    ]
+
+
+def ruled_log_probs(logits: Tensor, live: list[LiveBeam]) -> Tensor:
     """(beams, V) -> (beams, V). A beam that the rules leave no token dies; the rest go on."""
     rows, dead_ends = [], []
-    for log_probs, history in zip(logits.log_softmax(dim=-1), live, strict=True):
+    for log_probs, beam in zip(logits.log_softmax(dim=-1), live, strict=True):
         try:
-            rows.append(stages(log_probs, rules, history)[-1])
+            ruled = beam.rules.stages(log_probs, beam.history)[-1]
+            rows.append(forced_end_is_free(ruled, beam.history.eos_ids))
         except NoTokenLeft as error:
             dead_ends.append(error)
             rows.append(torch.full_like(log_probs, -math.inf))
     if len(dead_ends) == len(live):
         raise dead_ends[0]
     return torch.stack(rows)
+
+
+def forced_end_is_free(ruled: Tensor, eos_ids: Sequence[int]) -> Tensor:
+    """If only EOS is left, the rules ended this text, and the model's view of that is no matter."""
+    if remove(ruled, list(eos_ids)).max() == -math.inf:
+        return ruled.log_softmax(dim=-1)
+    return ruled
 
 
 def finish(tokenizer: Tokenizer, tokens: list[int], log_prob: float, penalty: float) -> Hypothesis:

@@ -1,17 +1,18 @@
 """Where speculation's guesses come from: a smaller model, or the text itself."""
 
 import random
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from decodelib.decoding.draw import draw
+from decodelib.decoding.draw import draw_by_race
 from decodelib.limits import check_count
 from decodelib.model.language_model import LanguageModel
 from decodelib.model.reader import Reader
-from decodelib.rules.protocol import History, NoTokenLeft, Rule, distribution
+from decodelib.rules.history import History
+from decodelib.rules.own import OwnRules
+from decodelib.rules.protocol import NoTokenLeft
 
 Guess = tuple[int, Tensor]  # a token, and the (V,) distribution q that it was drawn from
 
@@ -26,8 +27,8 @@ class PromptLookup:
         check_count("PromptLookup ngram", self.ngram, 1, 32)
 
     def continuation(self, ids: list[int], count: int) -> list[int]:
-        for n in range(self.ngram, 0, -1):  # the longest match is the best evidence
-            for end in range(len(ids) - 1, n - 1, -1):  # and then the latest
+        for n in reversed(range(1, self.ngram + 1)):  # the longest match is the best evidence
+            for end in reversed(range(n, len(ids))):  # and then the latest
                 if ids[end - n : end] == ids[-n:]:
                     return ids[end : end + count]
         return []
@@ -50,7 +51,7 @@ class Drafter:
         self.vocab_size = target.tokenizer.vocab_size
 
     def guesses(
-        self, history: History, count: int, rules: Sequence[Rule], rng: random.Random
+        self, history: History, count: int, rules: OwnRules, rng: random.Random
     ) -> list[Guess]:
         if isinstance(self.source, PromptLookup):  # a copied token is certain: all of q is on it
             return [
@@ -58,11 +59,14 @@ class Drafter:
                 for token in self.source.continuation(history, count)
             ]
         guesses: list[Guess] = []
+        rules = rules.fork()  # a guess may be thrown away, and must leave no mark on the rules
         while len(guesses) < count and not (guesses and history[-1] in history.eos_ids):
             try:
-                q = distribution(self.source.logits([history])[0, -1], rules, history)
+                logits = rules.stages(self.source.logits([history])[0, -1], history)[-1]
             except NoTokenLeft:  # a dead end for the draft need not be one for the target
                 break
-            guesses.append((draw(q, rng.random()), q))
-            history = history.extended(guesses[-1][0])
+            q = logits.softmax(dim=-1)
+            token = draw_by_race(q, seed=rng.random())
+            guesses.append((token, q))
+            history = history.extended(token, q[token].item())
         return guesses

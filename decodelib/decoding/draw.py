@@ -1,26 +1,46 @@
-"""The only chance in decoding: one uniform number for each token."""
+"""Where chance enters: two ways to pick a token, each with its own probability."""
 
 import random
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from decodelib.limits import check_count
+from decodelib.rules.probabilities import checked_probs, checked_uniform
+from decodelib.rules.ranking import likeliest_first
 
 
 def draw(probs: Tensor, u: float) -> int:
     """Lay the probabilities end to end, likeliest first, and return the token that u lands on."""
-    p = probs.numpy(force=True)  # (V,)
-    leader = int(p.argmax())
-    if u < p[leader]:  # the first segment: no need to sort the rest
-        return leader
-    ids = np.flatnonzero(p > 0)  # the survivors
-    p = p[ids]
-    lengths = np.sort(p)[::-1]  # likeliest first
-    ends = lengths.cumsum(dtype=np.float64)  # where each token's segment ends
-    rank = ends[:-1].searchsorted(u * ends[-1], side="right")
-    # Back from a rank to an id. Tokens of equal probability lie in the order of their ids.
-    return int(ids[p == lengths[rank]][rank - np.count_nonzero(p > lengths[rank])])
+    probs, u = checked_probs(probs), checked_uniform(u)
+    tokens = likeliest_first(probs)  # (N,) the ids of all that have a chance
+    ends = probs[tokens].double().cumsum(dim=-1)  # (N,) where each one's segment ends
+    passed = (ends[:-1] <= u * ends[-1]).sum()  # ends[-1] is 1, but for rounding
+    return int(tokens[passed])
+
+
+def draw_by_race(probs: Tensor, seed: float) -> int:
+    """Each token runs a random distance, at a speed equal to its probability. The first wins."""
+    probs = checked_probs(probs)
+    if probs.max() == 1:  # a lone runner, as in greedy decoding
+        return int(probs.argmax())
+    distances = -uniform_numbers(len(probs), seed).log()  # (V,) one for each id, around 1
+    times = distances / probs  # (V,) infinite for a token that was removed
+    return int(times.argmin())
+
+
+def uniform_numbers(count: int, seed: float) -> Tensor:
+    """Numbers in [0, 1), the same on every platform. float32 would be too coarse for the tail."""
+    generator = np.random.default_rng(random.Random(seed).getrandbits(128))
+    return torch.from_numpy(generator.random(count))
+
+
+def place_on_line(probs: Tensor, token: int, share: float) -> float:
+    """The u that `draw` turns into `token`, this share of the way along the token's segment."""
+    p = probs.numpy(force=True).astype(float)  # (V,)
+    ahead = p[p > p[token]].sum() + p[token] * np.count_nonzero(p[:token] == p[token])
+    return float((ahead + share * p[token]) / p.sum())
 
 
 def checked_seed(seed: int | None) -> int:
@@ -29,6 +49,14 @@ def checked_seed(seed: int | None) -> int:
         return random.SystemRandom().getrandbits(32)
     check_count("seed", seed, 0, 2**128)
     return int(seed)
+
+
+def text_rng(seed: int, prompt: list[int]) -> random.Random:
+    """A text's own random numbers, which Python promises to keep the same on every platform.
+
+    The prompt counts too, or one seed would give the same rare words a head start in every text.
+    """
+    return random.Random(f"{seed} {prompt}")
 
 
 def row_seed(seed: int, row: int) -> int:

@@ -1,17 +1,18 @@
 """A list of rules as code to paste elsewhere: for decodelib, or for transformers."""
 
-import dataclasses
-import inspect
 import textwrap
 from collections.abc import Sequence
+from dataclasses import astuple
 from typing import Any
 
-from decodelib.model.files import COURSE_MODELS
+from decodelib.model.files import COURSE_MODELS, model_folder
 from decodelib.model.language_model import LanguageModel, Prompt
 from decodelib.rules.constraints import MinLength
 from decodelib.rules.filters import GREEDY_BELOW, MinP, Temperature, TopK, TopP, Typical
 from decodelib.rules.penalties import NoRepeatNgram, RepetitionPenalty
-from decodelib.rules.protocol import Rule, is_built_in, rule_name
+from decodelib.rules.protocol import Rule, is_pure, rule_name
+from decodelib.scripts.definitions import NotExpressible
+from decodelib.scripts.script import Script
 
 # generate's keyword for each rule, in the one order in which transformers applies them.
 KEYWORDS = {
@@ -24,94 +25,109 @@ KEYWORDS = {
     MinP: "min_p",
     Typical: "typical_p",
 }
-# Every keyword switched off, or a model's own generation_config.json would fill the gaps.
-NEUTRAL = {"temperature": 1.0, "top_k": 0, "top_p": 1.0, "repetition_penalty": 1.0}
-
-
-class NotExpressible(ValueError):
-    """transformers' generate has no keywords for these rules."""
+GREEDY_KEYWORDS = {"repetition_penalty", "no_repeat_ngram_size", "min_new_tokens"}
+# What else a model's generation_config.json can set to change the next token.
+OTHER_KEYWORDS = (
+    "bad_words_ids", "begin_suppress_tokens", "encoder_no_repeat_ngram_size",
+    "encoder_repetition_penalty", "epsilon_cutoff", "eta_cutoff",
+    "exponential_decay_length_penalty", "forced_bos_token_id", "forced_eos_token_id",
+    "guidance_scale", "min_length", "penalty_alpha", "sequence_bias", "suppress_tokens", "top_h",
+    "watermarking_config",
+)  # fmt: skip
 
 
 def transformers_settings(rules: Sequence[Rule]) -> dict[str, Any]:
-    """The keywords that make transformers' generate sample from the same distribution."""
+    """The keywords that make any model's generate draw from the same distribution. None is off."""
+    switched_off = dict.fromkeys([*KEYWORDS.values(), *OTHER_KEYWORDS])
+    return switched_off | {"num_beams": 1} | keywords(rules)
+
+
+def keywords(rules: Sequence[Rule]) -> dict[str, Any]:
+    """Just the keywords that these rules need, for a model that has no settings of its own."""
     for rule in rules:
         if type(rule) not in KEYWORDS:
             raise NotExpressible(f"transformers' generate has no setting for {rule_name(rule)}.")
-    kinds: list[Any] = [type(rule) for rule in rules]
-    if kinds != (their_order := [kind for kind in KEYWORDS if kind in kinds]):
+    by_kind: dict[Any, Any] = {type(rule): rule for rule in rules}
+    their_order = [kind for kind in KEYWORDS if kind in by_kind]
+    if [type(rule) for rule in rules] != their_order:
         names = ", ".join(kind.__name__ for kind in their_order)
         raise NotExpressible(
             f"transformers' generate applies each rule once, in this order: {names}."
         )
 
-    settings = {
-        KEYWORDS[kind]: next(iter(vars(rule).values()))
-        for kind, rule in zip(kinds, rules, strict=True)
-    }
+    settings = {KEYWORDS[kind]: astuple(rule)[0] for kind, rule in by_kind.items()}
     for name in settings.keys() & {"temperature", "repetition_penalty"}:
         settings[name] = float(settings[name])  # it refuses whole numbers for these
     if settings.get("temperature", 1) < GREEDY_BELOW:  # one token is left: no filter matters
-        before = list(KEYWORDS.values())[:3]
-        return {"do_sample": False, "repetition_penalty": 1.0} | {
-            k: v for k, v in settings.items() if k in before
-        }
-    return {"do_sample": True} | NEUTRAL | settings
+        return {"do_sample": False} | {k: v for k, v in settings.items() if k in GREEDY_KEYWORDS}
+    return {"do_sample": True, "top_k": 0} | settings
 
 
 def transformers_code(
-    lm: LanguageModel, prompt: Prompt, rules: Sequence[Rule], tokens: int, seed: int
+    lm: LanguageModel,
+    prompt: Prompt,
+    rules: Sequence[Rule],
+    tokens: int,
+    seed: int,
+    start: Sequence[int] = (),
 ) -> str:
+    """A script that writes `tokens` tokens with transformers. The text begins with `start`."""
     try:
-        settings = transformers_settings(rules)
+        settings = keywords(rules)
     except NotExpressible as reason:
-        advice = f"{reason} Use the decodelib code, or write a transformers LogitsProcessor."
-        return textwrap.indent(textwrap.fill(advice, 90), "# ")
-    name = COURSE_MODELS[lm.name].repo if lm.name in COURSE_MODELS else lm.name
-    ids = lm.prompt_ids(prompt)[-(lm.context_length - tokens) :]  # transformers does not crop
+        return comment(f"{reason} Use the decodelib code, or write a transformers LogitsProcessor.")
+    ids = lm.prompt_ids(prompt)
+    if len(ids) + tokens - 1 > lm.context_length:
+        return comment(
+            f"This text could outgrow the model's {lm.context_length:,} positions, and "
+            "transformers does not crop. Use the decodelib code, or shorten the prompt."
+        )
     text = lm.tokenizer.decode(ids)
     is_plain = lm.tokenizer.encode(text) == ids
     source = f"tokenizer.encode({text!r}, add_special_tokens=False)" if is_plain else repr(ids)
+    if "min_new_tokens" in settings:
+        settings["min_new_tokens"] = max(0, settings["min_new_tokens"] - len(start))
+    settings = {"max_new_tokens": tokens - len(start)} | settings
     arguments = ", ".join(f"{key}={value!r}" for key, value in settings.items())
+    writing = f"ids = model.generate(ids, attention_mask=torch.ones_like(ids), {arguments})\n"
+    if settings["do_sample"]:
+        note = "other random numbers: the same distribution, but another sample"
+        writing = f"torch.manual_seed({seed % 2**64})  # {note}\n{writing}"
+    if len(start) >= tokens or set(start) & set(lm.tokenizer.eos_ids):
+        writing = ""  # the text is whole already
+    name = COURSE_MODELS[lm.name].repo if lm.name in COURSE_MODELS else lm.name
     return f"""import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
-tokenizer = AutoTokenizer.from_pretrained({name!r})
-model = AutoModelForCausalLM.from_pretrained({name!r}, dtype=torch.float32)
-ids = torch.tensor([{source}])
-torch.manual_seed({seed})  # other random numbers: the same distribution, but another sample
-output = model.generate(
-    ids, attention_mask=torch.ones_like(ids), max_new_tokens={tokens},
-    {arguments},
-)
-print(tokenizer.decode(output[0, ids.shape[1]:], skip_special_tokens=True))"""
+folder = {str(model_folder(lm.name).resolve())!r}  # on another machine: {name!r}
+tokenizer = AutoTokenizer.from_pretrained(folder)
+model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+eos = {list(lm.tokenizer.eos_ids)}
+# A blank config switches off every sampling setting that came with the model.
+model.generation_config = GenerationConfig(eos_token_id=eos, pad_token_id=eos[0])
+
+prompt = {source}
+ids = torch.tensor([prompt{f" + {list(start)}" if start else ""}])
+{writing}written = [token for token in ids[0, len(prompt):].tolist() if token not in eos]
+print(tokenizer.decode(written, clean_up_tokenization_spaces=False))"""
 
 
 def decodelib_code(
     lm: LanguageModel, prompt: Prompt, rules: Sequence[Rule], tokens: int, seed: int
 ) -> str:
-    definitions = "".join(f"{definition(rule)}\n" for rule in rules if not is_built_in(rule))
-    return f"""import torch
-import decodelib as dl
-
-{definitions}lm = dl.load({lm.name!r}, precision={lm.precision!r})
-rules = [{", ".join(map(rule_code, rules))}]
-print(dl.generate(lm, {prompt!r}, rules, max_new_tokens={tokens}, seed={seed}).text)"""
-
-
-def rule_code(rule: Any) -> str:
-    if not is_built_in(rule):
-        return rule.__name__ if is_named_function(rule) else "my_rule"
-    fields = [field.name for field in dataclasses.fields(rule) if field.init]
-    arguments = ["lm.tokenizer" if f == "tokenizer" else repr(getattr(rule, f)) for f in fields]
-    return f"dl.{type(rule).__name__}({', '.join(arguments)})"
+    """A script that writes the same text, with the source of any rules that are the student's."""
+    script = Script(lm)
+    try:
+        for rule in rules:
+            if not is_pure(rule):  # first, so that the student's names are still free
+                script.expression(rule)
+        model = script.expression(lm)
+        listed = script.assign("rules", rules, script.expression(list(rules)))
+    except NotExpressible as reason:
+        return comment(f"{reason} Copy your rule from its cell, and pass it to dl.generate.")
+    call = f"dl.generate({model}, {prompt!r}, {listed}, max_new_tokens={tokens}, seed={seed})"
+    return f"{script.setup}\nprint({call}.text)"
 
 
-def is_named_function(rule: Any) -> bool:
-    return inspect.isfunction(rule) and rule.__name__.isidentifier()
-
-
-def definition(rule: Rule) -> str:
-    """The source of a student's own rule."""
-    if is_named_function(rule):
-        return textwrap.dedent(inspect.getsource(rule))
-    return "# Define my_rule here: only a function made with def can be copied out.\n"
+def comment(text: str) -> str:
+    return textwrap.indent(textwrap.fill(text, 90), "# ")

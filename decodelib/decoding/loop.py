@@ -1,54 +1,21 @@
 """The one decoding loop. A single prompt, a stream and a batch are three ways to call it."""
 
-import random
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-
-from torch import Tensor
 
 from decodelib import limits
-from decodelib.decoding.draw import checked_seed, draw, row_seed
+from decodelib.decoding.draw import checked_seed, row_seed
+from decodelib.decoding.row import Row
 from decodelib.decoding.text import Stop, TextStream, checked_stops
 from decodelib.decoding.trace import Step, Trace, check_room_for_logits
 from decodelib.model.language_model import LanguageModel, Prompt
 from decodelib.model.reader import Reader
-from decodelib.rules.protocol import History, Rule, checked_rules, distribution
+from decodelib.rules.own import OwnRules
+from decodelib.rules.protocol import Rule, checked_rules, is_pure
+from decodelib.rules.watch import fingerprint
 
 BATCH_ROWS = 32  # more rows at once gain little on a CPU
 BATCH_SLOTS = 8_192  # rows x tokens in one cache: 0.6 GB for GPT-2
-
-
-@dataclass
-class Row:
-    """A text being written, with its own random numbers so that no other row affects it."""
-
-    trace: Trace
-    output: TextStream
-    rng: random.Random  # Python promises the same stream on every platform
-    keep_logits: bool
-
-    @property
-    def full_length(self) -> int:
-        """How many tokens the text would have if it ran to the limit."""
-        return len(self.trace.prompt_tokens) + len(self.trace.steps) + self.output.tokens_left
-
-    def advance(self, logits: Tensor, history: History, model_seconds: float, cropped: int) -> Step:
-        """Choose the next token from its (V,) logits, and record it."""
-        started, u = time.perf_counter(), self.rng.random()
-        token = draw(distribution(logits, self.trace.rules, history), u)
-        step = Step(
-            token,
-            text=self.output.push(token),
-            logits=logits if self.keep_logits else None,
-            log_prob=logits.log_softmax(dim=-1)[token].item(),
-            uniform=u,
-            seconds=model_seconds + time.perf_counter() - started,
-            cropped=cropped,
-        )
-        self.trace.steps.append(step)
-        self.trace.stop_reason = self.output.stop_reason
-        return step
 
 
 def decode(lm: LanguageModel, rows: list[Row], use_cache: bool) -> Iterator[Step]:
@@ -68,11 +35,19 @@ def decode(lm: LanguageModel, rows: list[Row], use_cache: bool) -> Iterator[Step
 class Stream(Iterator[Step]):
     """Steps, computed as they are asked for. `.trace` holds the ones so far."""
 
-    def __init__(self, trace: Trace, steps: Iterator[Step]) -> None:
-        self.trace, self._steps = trace, steps
+    def __init__(self, row: Row, steps: Iterator[Step]) -> None:
+        self.row, self.trace, self._steps = row, row.trace, steps
 
     def __next__(self) -> Step:
-        return next(self._steps)
+        step = next(self._steps, None)
+        if step is not None:
+            return step
+        if self.trace.stop_reason is None:  # an exception ends a generator as if it had finished
+            raise ValueError(
+                "This stream was interrupted in the middle of a step, and cannot go on. Its text "
+                "so far is in .trace.text. Start a new stream: .trace.seed gives the same text."
+            )
+        raise StopIteration
 
 
 def stream(
@@ -87,7 +62,7 @@ def stream(
 ) -> Stream:
     """Continue `prompt` one step at a time. The steps' texts join up to the whole text."""
     rows = start_rows(lm, [prompt], rules, max_new_tokens, seed, stop, keep_logits)
-    return Stream(rows[0].trace, decode(lm, rows, use_cache))
+    return Stream(rows[0], decode(lm, rows, use_cache))
 
 
 def generate(
@@ -156,15 +131,16 @@ def start_rows(
         raise TypeError("prompts must be a list of prompts. For a single one, call generate.")
     limits.check_count("The number of prompts", len(prompts), 0, limits.MAX_PROMPTS)
     limits.check_count("max_new_tokens", max_new_tokens, 0, limits.MAX_NEW_TOKENS)
-    if keep_logits:
-        check_room_for_logits(len(prompts) * max_new_tokens, lm.tokenizer)
     rules, stops, seed = checked_rules(rules), checked_stops(stop), checked_seed(seed)
+    if keep_logits:  # the model's logits must fit, and so must what the rules' records add
+        recorded = sum(not is_pure(rule) for rule in rules)
+        check_room_for_logits(len(prompts) * max_new_tokens * max(1, recorded), lm.tokenizer)
+    own, fingerprints = OwnRules(rules), [fingerprint(rule) for rule in rules]
     rows, total = [], 0
     for index, prompt in enumerate(prompts):
-        trace = Trace(lm.tokenizer, lm.prompt_ids(prompt), rules, row_seed(seed, index))
-        output = TextStream(lm.tokenizer, stops, max_new_tokens)
-        trace.stop_reason = output.stop_reason
-        rows.append(Row(trace, output, random.Random(trace.seed), keep_logits))
+        ids = lm.prompt_ids(prompt)
+        trace = Trace(lm.tokenizer, ids, rules, row_seed(seed, index), fingerprints)
+        rows.append(Row(trace, TextStream(lm.tokenizer, stops, max_new_tokens), own, keep_logits))
         total += rows[-1].full_length
         limits.check_count("The number of tokens in a batch", total, 0, limits.MAX_BATCH_TOKENS)
     return rows

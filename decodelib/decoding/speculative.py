@@ -1,6 +1,5 @@
 """Speculative decoding: a cheap draft guesses ahead, and the target checks it in one pass."""
 
-import random
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,13 +7,15 @@ from dataclasses import dataclass, field
 from torch import Tensor
 
 from decodelib.decoding.drafts import Drafter, PromptLookup
-from decodelib.decoding.draw import checked_seed, draw
+from decodelib.decoding.draw import checked_seed, draw_by_race, text_rng
 from decodelib.decoding.text import Stop, StopReason, TextStream, checked_stops
 from decodelib.decoding.trace import check_room_for_logits
 from decodelib.limits import MAX_LOOKAHEAD, MAX_NEW_TOKENS, check_count
 from decodelib.model.language_model import LanguageModel, Prompt
 from decodelib.model.reader import Reader
-from decodelib.rules.protocol import History, Rule, checked_rules, distribution
+from decodelib.rules.history import History
+from decodelib.rules.own import OwnRules
+from decodelib.rules.protocol import Rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +63,9 @@ class Speculation:
 
 def accept_or_replace(p: Tensor, q: Tensor, guess: int, u: float, v: float) -> tuple[bool, int]:
     """Turn a guess drawn from q into a token drawn from p, given uniform numbers u and v."""
-    if u * q[guess].item() < p[guess].item():  # accept with probability min(1, p / q)
+    if u < p[guess] / q[guess]:  # which has probability min(1, p / q)
         return True, guess
-    return False, draw(residual(p, q), v)
+    return False, draw_by_race(residual(p, q), seed=v)
 
 
 def residual(p: Tensor, q: Tensor) -> Tensor:
@@ -90,22 +91,22 @@ def speculate(
     check_count("max_new_tokens", max_new_tokens, 0, MAX_NEW_TOKENS)
     if keep_logits:
         check_room_for_logits(2 * max_new_tokens, lm.tokenizer)
-    rules, seed = checked_rules(rules), checked_seed(seed)
-    history = History(lm.prompt_ids(prompt), [], lm.tokenizer.eos_ids)
+    own, seed = OwnRules(rules), checked_seed(seed)
+    history = History(lm.prompt_ids(prompt), [], lm.tokenizer.eos_ids, seed=seed)
     longest = len(history) + max_new_tokens
     reader, drafter = Reader(lm, longest), Drafter(draft, lm, longest)
     output = TextStream(lm.tokenizer, checked_stops(stop), max_new_tokens)
-    rng, text, rounds = random.Random(seed), "", []
+    rng, text, rounds = text_rng(seed, history.prompt), "", []
 
     while output.stop_reason is None:
         started, before = time.perf_counter(), len(history)
         # Past the context, each token has its own window, and one pass cannot check several.
         room = max(0, min(lookahead, output.tokens_left - 1, lm.context_length - len(history)))
-        guesses = drafter.guesses(history, room, rules, rng) if room else []
+        guesses = drafter.guesses(history, room, own, rng) if room else []
         guessed = [token for token, _ in guesses]
         verdicts: list[Verdict] = []
         for i, logits in enumerate(reader.logits([history + guessed], len(guessed) + 1)[0]):
-            p = distribution(logits, rules, history)
+            p = own.stages(logits, history)[-1].softmax(dim=-1)
             if i < len(guesses):
                 (guess, q), u = guesses[i], rng.random()
                 accepted, token = accept_or_replace(p, q, guess, u, rng.random())
@@ -114,8 +115,8 @@ def speculate(
                     Verdict(guess, accepted, p[guess].item(), q[guess].item(), u, *kept)
                 )
             else:  # every guess was accepted, and the same pass has scored the token after them
-                accepted, token = False, draw(p, rng.random())
-            history = history.extended(token)
+                accepted, token = False, draw_by_race(p, seed=rng.random())
+            history = history.extended(token, p[token].item())
             text += output.push(token)
             if not accepted or output.stop_reason:
                 break

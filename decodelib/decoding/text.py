@@ -32,18 +32,20 @@ class TextStream:
 
     def push(self, token: int) -> str:
         """Take one token, and return the text that it releases."""
+        piece = self.tokenizer.pieces[token]
         self.tokens_left -= 1
         if token in self.tokenizer.eos_ids:
-            self.stop_reason = "eos"
+            self.stop_reason, piece = "eos", b""
         elif self.tokens_left == 0:
             self.stop_reason = "length"
-        piece = b"" if self.stop_reason == "eos" else self.tokenizer.pieces[token]
-        text = self.held + self.utf8.decode(piece, final=self.stop_reason is not None)
+        has_ended = self.stop_reason is not None
 
-        if found := [text.index(stop) for stop in self.stops if stop in text]:
+        text = self.held + self.utf8.decode(piece, final=has_ended)  # whole characters only
+        stop_starts = [text.index(stop) for stop in self.stops if stop in text]
+        if stop_starts:
             self.stop_reason = "stop"
-            return text[: min(found)]
-        safe = len(text) if self.stop_reason else self._safe_length(text)
+            return text[: min(stop_starts)]
+        safe = len(text) if has_ended else self._safe_length(text)
         self.held = text[safe:]
         return text[:safe]
 

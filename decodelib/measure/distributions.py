@@ -2,15 +2,16 @@
 
 import math
 
-import torch
 from torch import Tensor
+
+from decodelib.rules.probabilities import checked_probs
 
 TINY = 1e-37  # stands in for 0 inside a logarithm, so that 0 log 0 counts as 0
 
 
 def entropy(probs: Tensor) -> float:
     """The average surprise of a draw, in bits. (V,) -> a number from 0 to log2(V)"""
-    probs = torch.as_tensor(probs)
+    probs = checked_probs(probs).float()
     return abs((probs * probs.clamp(min=TINY).log2()).sum().item())
 
 

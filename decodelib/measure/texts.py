@@ -27,13 +27,14 @@ def repetition(ids: Sequence[int], n: int = 4) -> float:
 
 def diversity(texts: Sequence[Sequence[int]], n: int = 2) -> list[float]:
     """For each text, the share of its n-grams that occur just once in all the texts together."""
-    runs = [ngrams(ids, n) for ids in texts]
-    counts = Counter(run for text in runs for run in text)
-    return [sum(counts[run] == 1 for run in text) / max(len(text), 1) for text in runs]
+    runs_by_text = [ngrams(ids, n) for ids in texts]
+    counts = Counter(run for runs in runs_by_text for run in runs)
+    return [sum(counts[run] == 1 for run in runs) / max(len(runs), 1) for runs in runs_by_text]
 
 
 def bootstrap(scores: Sequence[float], resamples: int = 2000, seed: int = 0) -> Estimate:
     """The mean, and how much it would vary: redraw the scores with replacement, many times."""
     redrawn = np.random.default_rng(seed).choice(scores, size=(resamples, len(scores)))
-    low, high = np.percentile(redrawn.mean(axis=1), [2.5, 97.5])
+    means = redrawn.mean(axis=1)  # (resamples,)
+    low, high = np.percentile(means, [2.5, 97.5])
     return Estimate(float(np.mean(scores)), float(low), float(high))

@@ -26,12 +26,11 @@ class KVCache:
 
     def append(self, layer: int, kv: Tensor) -> Tensor:
         """Store new keys and values, return all so far. (2, B, H, T, D) -> (2, B, H, S, D)"""
-        T = kv.shape[3]
-        if self.length + T > self.capacity:
-            raise ValueError(f"The cache holds {self.capacity} tokens, not {self.length + T}.")
-        filled = self.store[layer].narrow(3, 0, self.length + T)
-        filled.narrow(3, self.length, T).copy_(kv)
-        return filled
+        start, end = self.length, self.length + kv.shape[-2]
+        if end > self.capacity:
+            raise ValueError(f"The cache holds {self.capacity} tokens, not {end}.")
+        self.store[layer, ..., start:end, :] = kv
+        return self.store[layer, ..., :end, :]
 
     def __deepcopy__(self, memo: dict[int, object]) -> "KVCache":
         """Copy only the slots in use: the others take no memory until they are written."""

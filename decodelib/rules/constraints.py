@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from torch import Tensor
 
 from decodelib.limits import MAX_NEW_TOKENS, MAX_PHRASE_CHARACTERS, MAX_PHRASES, check_count
-from decodelib.model.tokenizer import Tokenizer
-from decodelib.rules.masks import keep_only, remove
-from decodelib.rules.protocol import History, pure
+from decodelib.model.tokenizer import Tokenizer, check_tokenizer
+from decodelib.rules.history import History
+from decodelib.rules.masks import go_on_or_end, keep_only, remove
+from decodelib.rules.protocol import pure
 
 
 @pure
@@ -71,51 +73,19 @@ class Choice:
     tokenizer: Tokenizer = field(repr=False)
     options: Sequence[str]
     spellings: list[list[int]] = field(init=False, repr=False, compare=False)
+    must_end: ClassVar[bool] = True  # a text that was cut short breaks the promise
 
     def __post_init__(self) -> None:
+        check_tokenizer("Choice", self.tokenizer)
         object.__setattr__(self, "options", checked_phrases("Choice options", self.options))
         object.__setattr__(self, "spellings", [self.tokenizer.spell(o) for o in self.options])
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
         written = History.of(history).generated
-        allowed: list[int] = []
-        for ids in self.spellings:  # each option, as the tokenizer splits it
-            if ids == written:  # complete: the text may end here
-                allowed += self.tokenizer.eos_ids
-            elif ids[: len(written)] == written:  # under way: its next token may follow
-                allowed.append(ids[len(written)])
-        return keep_only(logits, allowed)
-
-
-@pure
-@dataclass(frozen=True)
-class BadWords:
-    """Never write these words, with or without a leading space, however they are split up.
-
-    Case matters, and a longer word with a token of its own is free: "dog" does not ban " dogs".
-    """
-
-    tokenizer: Tokenizer = field(repr=False)
-    words: Sequence[str]
-    # The bytes of a word written so far -> the tokens that would finish it.
-    finishers: dict[bytes, list[int]] = field(init=False, repr=False, compare=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "words", checked_phrases("BadWords words", self.words))
-        bare = {word.lstrip(" ") or word for word in self.words}
-        finishers: dict[bytes, list[int]] = {}
-        for form in [(space + word).encode() for word in bare for space in ("", " ")]:
-            for split in range(len(form)):
-                if tokens := self.tokenizer.ids_by_piece.get(form[split:]):
-                    finishers.setdefault(form[:split], []).extend(tokens)
-        object.__setattr__(self, "finishers", finishers)
-
-    def __call__(self, logits: Tensor, history: History) -> Tensor:
-        ending, banned = b"", list(self.finishers.get(b"", []))
-        longest = max(map(len, self.finishers), default=0)
-        for token in reversed(history):  # try ever longer endings as the start of a banned word
-            ending = self.tokenizer.pieces[token] + ending
-            if len(ending) > longest:
-                break
-            banned += self.finishers.get(ending, [])
-        return remove(logits, banned)
+        # Each option is a list of ids, as the tokenizer splits it.
+        fitting = [ids for ids in self.spellings if ids[: len(written)] == written]
+        next_tokens = [ids[len(written)] for ids in fitting if ids != written]
+        going_on = keep_only(logits, next_tokens)
+        if written in fitting:  # an option is complete, so the text may also end here
+            return go_on_or_end(logits, going_on, self.tokenizer.eos_ids)
+        return going_on

@@ -1,38 +1,17 @@
-"""Rules that look only at the logits: temperature, and four ways to cut off the tail.
-
-Sorting goes through NumPy, which is several times faster at it than torch.
-"""
+"""Rules that look only at the logits: temperature, and four ways to cut off the tail."""
 
 import math
 from dataclasses import dataclass
 
-import numpy as np
-import torch
 from torch import Tensor
 
 from decodelib.limits import check_count, check_number
-from decodelib.rules.masks import keep_only, remove_below
-from decodelib.rules.protocol import History, pure
+from decodelib.rules.history import History
+from decodelib.rules.masks import keep_likeliest, keep_only, remove_below
+from decodelib.rules.protocol import pure
+from decodelib.rules.ranking import argsort, running_totals, sort_descending
 
 GREEDY_BELOW = 1e-5  # a smaller temperature is argmax in all but name, and could overflow
-ROUNDING = 3e-8  # so that float32 cannot make 0.5 + 0.3 fall short of p = 0.8
-
-
-def contenders(probs: np.ndarray, p: float) -> np.ndarray:
-    """The ids that top-p could keep. All V tokens below (1 - p) / V add up to less than 1 - p."""
-    return np.flatnonzero(probs >= (1 - p) / len(probs) / 2)
-
-
-def enough(probs: np.ndarray, p: float) -> float:
-    """The running total that counts as p, given that float32 probabilities do not add up to 1."""
-    return p + (probs.sum(dtype=float) - 1) - ROUNDING
-
-
-def likeliest(ids: np.ndarray, probs: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """The ids whose probabilities are the falling values `kept`. A tie goes to the higher id."""
-    ids = ids[probs[ids] >= kept[-1]]
-    surplus = len(ids) - len(kept)
-    return np.delete(ids, np.flatnonzero(probs[ids] == kept[-1])[:surplus]) if surplus else ids
 
 
 @pure
@@ -47,7 +26,7 @@ class Temperature:
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
         if self.t < GREEDY_BELOW:  # the limit as t falls to 0: only the leader is left
-            return keep_only(logits, [int(logits.numpy(force=True).argmax())])
+            return keep_only(logits, [int(logits.argmax())])
         return logits / self.t
 
 
@@ -62,8 +41,10 @@ class TopK:
         check_count("TopK k", self.k, 1)
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
-        kth_largest = logits.topk(min(self.k, len(logits)), sorted=False).values.min()
-        return remove_below(logits, kth_largest.item())
+        if self.k >= len(logits):
+            return logits
+        kth_largest = logits.topk(self.k).values[-1]
+        return remove_below(logits, kth_largest)
 
 
 @pure
@@ -79,12 +60,9 @@ class TopP:
     def __call__(self, logits: Tensor, history: History) -> Tensor:
         if self.p == 1:
             return logits
-        probs = logits.softmax(dim=-1).numpy(force=True)  # (V,)
-        ids = contenders(probs, self.p)  # spares sorting the far tail
-        ranked = np.sort(probs[ids])[::-1]  # likeliest first
-        totals = ranked.cumsum(dtype=float)
-        last = totals[:-1].searchsorted(enough(probs, self.p))  # the token that crosses p stays
-        return keep_only(logits, likeliest(ids, probs, ranked[: last + 1]))
+        probs = sort_descending(logits.softmax(dim=-1))  # (V,)
+        short_of_p = int((running_totals(probs) < self.p).sum())
+        return keep_likeliest(logits, short_of_p + 1)  # the token that crosses p stays
 
 
 @pure
@@ -99,7 +77,7 @@ class MinP:
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
         # A ratio of probabilities is a difference of logits.
-        return remove_below(logits, logits.max().item() + math.log(self.p))
+        return remove_below(logits, logits.max() + math.log(self.p))
 
 
 @pure
@@ -115,11 +93,10 @@ class Typical:
     def __call__(self, logits: Tensor, history: History) -> Tensor:
         if self.p == 1:
             return logits
-        surprisal = -logits.log_softmax(dim=-1)  # (V,)
-        probs = logits.softmax(dim=-1)
+        probs, surprisal = logits.softmax(dim=-1), -logits.log_softmax(dim=-1)  # (V,), (V,)
         entropy = (probs * surprisal).nansum()  # a removed token gives 0 * inf, which counts as 0
-        distance = (surprisal - entropy).abs()
-        order = torch.from_numpy(distance.numpy(force=True).argsort())  # most typical first
-        mass = probs[order].cumsum(dim=-1)
-        last_kept = order[torch.searchsorted(mass[:-1], self.p)]
+        distance = (surprisal - entropy).abs()  # (V,)
+        tokens = argsort(distance)  # most typical first
+        short_of_p = int((running_totals(probs[tokens]) < self.p).sum())
+        last_kept = tokens[short_of_p]  # as in top-p, the token that crosses p stays
         return logits.masked_fill(distance > distance[last_kept], -math.inf)

@@ -15,14 +15,22 @@ def keep_only(logits: Tensor, tokens: ArrayLike) -> Tensor:
     return torch.full_like(logits, -math.inf).scatter_(0, ids, logits.gather(0, ids))
 
 
+def keep_likeliest(logits: Tensor, count: int) -> Tensor:
+    """Remove all but the `count` largest. A tie goes to the higher id, as in transformers."""
+    z = logits.numpy(force=True)  # (V,)
+    cut = np.partition(z, -count)[-count]
+    surplus = np.count_nonzero(z >= cut) - count
+    return remove(remove_below(logits, float(cut)), np.flatnonzero(z == cut)[:surplus].tolist())
+
+
 def remove(logits: Tensor, tokens: list[int]) -> Tensor:
     """Remove these tokens. (V,) -> (V,)"""
     return logits.index_fill(0, torch.tensor(tokens, dtype=torch.long), -math.inf)
 
 
-def remove_below(logits: Tensor, cut: float) -> Tensor:
+def remove_below(logits: Tensor, cut: float | Tensor) -> Tensor:
     """Remove every token whose logit is less than `cut`. (V,) -> (V,)"""
-    just_below = np.nextafter(np.float32(cut), np.float32(-math.inf))
+    just_below = np.nextafter(np.float32(float(cut)), np.float32(-math.inf))
     return torch.threshold(logits, float(just_below), -math.inf)  # quicker than masked_fill
 
 

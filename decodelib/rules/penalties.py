@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 
 from decodelib.limits import check_count, check_number
+from decodelib.rules.history import History
 from decodelib.rules.masks import remove
-from decodelib.rules.protocol import History, pure
+from decodelib.rules.protocol import pure
 
 
-def token_counts(history: History) -> tuple[Tensor, Tensor]:
-    """The distinct ids in the history, and how often each occurs. -> (N,), (N,)"""
-    return torch.tensor(history, dtype=torch.long).unique(return_counts=True)
+def token_counts(history: History, vocab_size: int) -> Tensor:
+    """How often each token occurs in the history. -> (V,)"""
+    return torch.tensor(history, dtype=torch.long).bincount(minlength=vocab_size)
 
 
 @pure
@@ -26,10 +27,10 @@ class RepetitionPenalty:
         check_number("RepetitionPenalty penalty", self.penalty, 1e-3, 1e3)
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
-        seen, _ = token_counts(history)
-        z = logits[seen]
+        seen = token_counts(history, len(logits)) > 0  # (V,)
         # Dividing a negative logit would raise it, so those are multiplied.
-        return logits.scatter(0, seen, torch.where(z < 0, z * self.penalty, z / self.penalty))
+        penalised = torch.where(logits < 0, logits * self.penalty, logits / self.penalty)
+        return torch.where(seen, penalised, logits)
 
 
 @pure
@@ -43,8 +44,8 @@ class FrequencyPenalty:
         check_number("FrequencyPenalty a", self.a, -1e3, 1e3)
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
-        seen, counts = token_counts(history)
-        return logits.scatter(0, seen, logits[seen] - self.a * counts)
+        counts = token_counts(history, len(logits))  # (V,)
+        return logits - self.a * counts
 
 
 @pure
@@ -58,8 +59,8 @@ class PresencePenalty:
         check_number("PresencePenalty a", self.a, -1e3, 1e3)
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
-        seen, _ = token_counts(history)
-        return logits.scatter(0, seen, logits[seen] - self.a)
+        seen = token_counts(history, len(logits)) > 0  # (V,)
+        return torch.where(seen, logits - self.a, logits)
 
 
 @pure
@@ -73,7 +74,11 @@ class NoRepeatNgram:
         check_count("NoRepeatNgram n", self.n, 1, 1024)
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
-        stem = self.n - 1
-        ending = history[len(history) - stem :]  # the n - 1 tokens that the next one would follow
-        banned = [history[i] for i in range(stem, len(history)) if history[i - stem : i] == ending]
+        stem = self.n - 1  # an n-gram is a stem of n - 1 tokens, and one more
+        ending = history[len(history) - stem :]
+        banned = [
+            history[i]  # what came next, wherever the text's ending has occurred before
+            for i in range(stem, len(history))
+            if history[i - stem : i] == ending
+        ]
         return remove(logits, banned)

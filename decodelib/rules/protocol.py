@@ -1,41 +1,14 @@
 """What a rule is, and how a list of them turns logits into probabilities."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-GPT2_EOS = (50256,)
-
-
-class History(list[int]):
-    """The ids so far, prompt included: a list that also knows where the prompt ends."""
-
-    def __init__(
-        self,
-        prompt: Iterable[int] = (),
-        generated: Iterable[int] = (),
-        eos_ids: tuple[int, ...] = GPT2_EOS,
-    ) -> None:
-        super().__init__(prompt)
-        self.prompt_length, self.eos_ids = len(self), eos_ids
-        self.extend(generated)
-
-    @classmethod
-    def of(cls, ids: Sequence[int]) -> "History":
-        """`ids` if it is a History already. A plain list counts as all prompt."""
-        return ids if isinstance(ids, History) else cls(ids)
-
-    @property
-    def generated(self) -> list[int]:
-        return self[self.prompt_length :]
-
-    def extended(self, token: int) -> "History":
-        """A new history with one more generated token."""
-        return History(self[: self.prompt_length], [*self.generated, token], self.eos_ids)
-
+from decodelib.rules.chance import seeded_globals
+from decodelib.rules.history import History
 
 Rule = Callable[[Tensor, History], Tensor]  # (V,) logits, history -> (V,) logits
 Kind = TypeVar("Kind", bound=type)
@@ -51,6 +24,10 @@ def pure(kind: Kind) -> Kind:
     return kind
 
 
+def is_pure(rule: object) -> bool:
+    return type(rule) in PURE_KINDS
+
+
 class NoTokenLeft(ValueError):
     """The rules, taken together, removed every token."""
 
@@ -63,24 +40,39 @@ def distribution(
 
 
 def stages(
-    logits: Tensor, rules: Sequence[Rule] = (), history: Sequence[int] | None = None
+    logits: Tensor,
+    rules: Sequence[Rule] = (),
+    history: Sequence[int] | None = None,
+    known: Mapping[int, Tensor] | None = None,
 ) -> list[Tensor]:
-    """The logits before any rule, then after each one. A plain list of ids counts as the prompt."""
+    """The logits before any rule, then after each one. A plain list of ids counts as the prompt.
+
+    `known` holds what the rules at some places in the list returned before. Those are not called.
+    """
     rules, results = checked_rules(rules), [checked_logits(logits)]
     if not isinstance(history, History):
         history = History(checked_history(history, len(logits)))
-    for done, rule in enumerate(rules, start=1):
-        # Anyone else's rule gets a copy: if it edits in place, it must not spoil a trace.
-        result = rule(results[-1] if is_built_in(rule) else results[-1].clone(), history)
-        results.append(checked_result(result, results[0].shape, rules[:done]))
+    for place, rule in enumerate(rules):
+        if known and place in known:
+            result = known[place]
+        elif is_pure(rule):
+            result = rule(results[-1], history)
+        else:
+            result = call_on_copies(rule, results[-1], history.copy_for(place))
+        results.append(checked_result(result, results[0].shape, rules[: place + 1]))
     return results
 
 
-def is_built_in(rule: Rule) -> bool:
-    return type(rule).__module__.startswith("decodelib.")
+def call_on_copies(rule: Rule, logits: Tensor, history: History) -> Tensor:
+    """Whatever the rule edits in place, now or at a later step, must not spoil a trace."""
+    with seeded_globals(history):
+        result = rule(logits.clone(), history)
+    return result.detach().clone() if isinstance(result, Tensor) else result
 
 
 def rule_name(rule: Rule) -> str:
+    if type(rule).__repr__ is object.__repr__:  # which would show only an address
+        return type(rule).__name__
     return getattr(rule, "__name__", None) or repr(rule)
 
 

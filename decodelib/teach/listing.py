@@ -10,7 +10,8 @@ from IPython.display import display
 def titled(thing: Any) -> str:
     """A method's code does not say whose it is, so a comment does."""
     owner = thing.__qualname__.rpartition(".")[0]
-    return f"# In class {owner}:\n" * bool(owner) + textwrap.dedent(inspect.getsource(thing))
+    title = f"# In class {owner}:\n" if owner else ""
+    return title + textwrap.dedent(inspect.getsource(thing))
 
 
 def source(*objects: Any) -> None:

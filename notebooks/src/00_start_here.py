@@ -147,7 +147,7 @@ stream_explorer(lm, seed=3)
 
 # %% tags=["claims"]
 reply = stream_explorer(lm, "Write a poem about the sea.", seed=3).data.text
-assert "when I was 18" in reply
+assert reply.startswith(" Or a poem about the moon.")
 
 # %% [markdown]
 # ## Exercises

@@ -3,9 +3,9 @@
 #
 # **Temperature is often called a creativity dial. What does it really do?**
 #
-# After this lesson you can predict how any temperature reshapes a distribution, measure the result as entropy, and say exactly where chance enters a generated text.
+# After this lesson you can predict how any temperature reshapes a distribution, measure the result as entropy, say exactly where chance enters a generated text, and explain how one seed can give the same text on two machines.
 #
-# *About 25 minutes. Uses GPT-2; nothing new to download.*
+# *About 30 minutes. Uses GPT-2; nothing new to download.*
 
 # %%
 import math
@@ -99,7 +99,7 @@ assert round(entropies[prompts[0]][20], 1) == 7.6 and entropies[prompts[1]][20] 
 assert all(entropies[prompt][40] < 14.6 for prompt in prompts)
 
 # %% [markdown]
-# ## The draw
+# ## The draw: a line
 #
 # To pick a token, lay the probabilities end to end along a line from 0 to 1. Take one random number $u$, uniform on that line, and see whose segment it lands in. With probabilities 0.5, 0.3 and 0.2 the segments end at 0.5, 0.8 and 1, so $u = 0.6$ picks the second token.
 
@@ -107,7 +107,7 @@ assert all(entropies[prompt][40] < 14.6 for prompt in prompts)
 source(dl.draw)
 
 # %% [markdown]
-# The heart of it is `cumsum`, for the ends of the segments, and `searchsorted`, to find $u$ among them. That $u$ is the **only** chance in generation. The model and the rules are plain arithmetic.
+# `cumsum` takes running totals, which are the ends of the segments. Count the ends that $u$ has passed, and you have the rank of the token that it lands on.
 
 # %% [markdown]
 # ## Explore: be the random number
@@ -155,9 +155,80 @@ assert all(
 assert 1 - probs.topk(40).values.sum() > 1 / 3
 
 # %% [markdown]
+# ## The draw: a race
+#
+# The line is correct, but it is fragile. Two computers add up the same numbers in a different order, so their logits differ in the last digits. Far along the line the segments are very thin, and each one's place depends on all that come before it. The same $u$ then lands on another token, and from there your text is no longer your neighbour's.
+#
+# So the library holds a *race* instead. Every token runs at a speed equal to its probability, each over its own random distance, and the first to finish is drawn. On paper:
+
+# %%
+speeds = torch.tensor([0.5, 0.3, 0.2])
+distances = torch.tensor([1.0, 0.3, 0.8])
+print("times:", distances / speeds)
+
+# %% [markdown]
+# The second token wins: it is slower than the first, but it was lucky in its distance. Each distance is $-\ln u$, for a uniform number $u$ of that token's own.
+
+# %%
+source(dl.draw_by_race)
+
+# %% [markdown]
+# Why $-\ln u$? A distance made that way has no memory: however far a token has run, its chance of finishing in the next instant is the same, and is proportional to its speed. So whenever the race ends, each token's chance of being the one that ends it is its share of the total speed. That is its probability. We can count:
+
+# %%
+winners = torch.tensor([dl.draw_by_race(speeds, seed) for seed in range(5000)])
+print("share of wins:", winners.bincount() / 5000)
+
+# %% [markdown]
+# These are 0.5, 0.3 and 0.2, to within the luck of 5,000 races. The line and the race draw from the same distribution.
+#
+# **Predict:** we add a little noise to each of GPT-2's logits, as another machine would, and draw again with the same random numbers. With noise of 0.01, how often does the line pick another token? And the race?
+
+# %%
+logits = lm.logits(prompts[0])[-1]
+noise = torch.randn(len(logits), generator=torch.Generator().manual_seed(0))
+sizes, numbers = [0.0001, 0.001, 0.01, 0.1], us[:300].tolist()
+
+
+def picks(draw, size):
+    probs = dl.distribution(logits + size * noise)
+    return torch.tensor([draw(probs, number) for number in numbers])
+
+
+changed = {}
+for name, draw in [("the line", dl.draw), ("the race", dl.draw_by_race)]:
+    before = picks(draw, 0)
+    changed[name] = [(picks(draw, size) != before).float().mean().item() for size in sizes]
+lines(
+    sizes,
+    changed,
+    "How often does noise change the token?",
+    "noise added to each logit",
+    "share of 300 draws that change",
+    log="x",
+    percent=True,
+)
+
+# %% [markdown] tags=["reveal"]
+# The line changes its token in over a third of the draws, and the race hardly ever. A token's time depends on its own probability alone, so noise matters only in a photo finish.
+
+# %% [markdown]
+# The left end of the chart is about the difference between two ways of computing the same logits. Even there the line slips a few times in a hundred, and a text of 50 tokens gives it 50 chances. With the race, one *seed*, the number that all the random numbers are made from, nearly always means one text.
+#
+# The draw is the **only** chance in generation. The model and the rules of this course are plain arithmetic.
+
+# %% tags=["claims"]
+assert int((distances / speeds).argmin()) == 1
+assert (winners.bincount() / 5000 - speeds).abs().max() < 0.015
+assert changed["the line"][2] > 1 / 3 and max(changed["the race"][:3]) < 0.01
+assert 0.01 < changed["the line"][0] < 0.07
+in_a_batch = dl.generate_batch(lm, [prompts[0], "a b c d e f g h"], max_new_tokens=1)[0]
+assert 1e-6 < (in_a_batch.steps[0].logits - logits).abs().max() < 1e-2
+
+# %% [markdown]
 # ## Explore: whole texts
 #
-# All three texts use the same seed, and so the same sequence of $u$. Only the temperature differs.
+# All three texts use the same seed, so at each step every token has the same distance to run in all three. Only the temperature differs.
 
 # %%
 temperature_texts_explorer(lm)
@@ -239,6 +310,6 @@ check(temperature_for)
 #
 # - Temperature divides the logits. It changes the odds and never the ranking.
 # - Lower means likelier, not truer. Higher mostly feeds the huge crowd of unlikely tokens.
-# - All the randomness is one uniform number a token. [Lesson 04](04_top_k_top_p.ipynb) keeps that number away from the crowd.
+# - All the randomness is in the draw. A line and a race give the same odds, but the race is seldom swayed by rounding. [Lesson 04](04_top_k_top_p.ipynb) keeps the draw away from the crowd.
 #
-# **Sources.** Temperature in text generation: Holtzman et al. (2020), *The Curious Case of Neural Text Degeneration*, section 3.3. Entropy: Shannon (1948), *A Mathematical Theory of Communication*.
+# **Sources.** Temperature in text generation: Holtzman et al. (2020), *The Curious Case of Neural Text Degeneration*, section 3.3. Entropy: Shannon (1948), *A Mathematical Theory of Communication*. The race is also called the *Gumbel-max trick*; the vLLM engine draws this way too, in its function `random_sample`.

@@ -102,7 +102,7 @@ for probs in (torch.tensor([0.5, 0.35, 0.1, 0.05]), torch.tensor([0.95, 0.03, 0.
 source(dl.TopP.__call__)
 
 # %% [markdown]
-# Sort, take running totals, and find where they reach $p$. `contenders` only saves time, by setting aside tokens too small to have a chance, and `enough` allows for rounding.
+# Sort, take running totals, count those that are still short of $p$, and keep one token more than that.
 
 # %% [markdown]
 # ## Explore: peaked beside flat
@@ -177,17 +177,16 @@ filters_explorer(lm, temperature=1.0, min_p=0.05, typical=1.0)
 filtered_texts_explorer(lm)
 
 # %% [markdown] tags=["reveal"]
-# Top-p. At $T = 1.5$ it admits thousands of tokens, and its text falls apart as the unfiltered one does. Top-k ignores the heat, and min-p judges each token against the leader, so a fat tail cannot talk its way past either.
+# Top-p. At $T = 1.5$ it admits thousands of tokens. With this seed it removes none of the winners, and writes the very same nonsense as no filter at all. Top-k ignores the heat, and min-p judges each token against the leader, so a fat tail cannot talk its way past either.
 
 # %% [markdown]
 # One sample proves little, so try other seeds. Lesson 13 shows how to measure such differences.
 
 # %% tags=["claims"]
 assert dl.distribution(flat, [dl.Typical(0.5)])[flat.argmax()] == 0
-free, top_k, top_p, min_p = (
-    -sum(step.log_prob for step in trace.steps) / len(trace.steps)
-    for trace in filtered_texts_explorer(lm).data.values()
-)
+hot = list(filtered_texts_explorer(lm).data.values())
+free, top_k, top_p, min_p = (-trace.log_prob / len(trace.steps) for trace in hot)
+assert hot[0].text == hot[2].text
 assert min(free, top_p) > 1.8 * max(top_k, min_p)
 
 # %% [markdown]

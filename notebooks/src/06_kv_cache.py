@@ -49,7 +49,7 @@ print("the last query:   ", (attention_weights(q[-1:], k, None) @ v).flatten())
 source(KVCache.append)
 
 # %% [markdown]
-# In the shapes, 2 is for keys and values, and $H$ counts the heads. `narrow` takes a slice along the token axis. $T$ new tokens go in, and all $S$ so far come out.
+# In the shapes, 2 is for keys and values, and $H$ counts the heads. The `...` means "all of the axes in between", so `start:end` is a slice along the token axis. $T$ new tokens go in, and all $S$ so far come out.
 
 # %% [markdown]
 # ## First, is it the same?

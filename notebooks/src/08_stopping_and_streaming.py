@@ -136,12 +136,16 @@ source(TextStream.push)
 # Raise **Max tokens**, press **Run**, and press **Stop** part-way. The stream computes a token only when asked for one, so stopping really stops the work. Then try the stop strings `.` and `\n`.
 
 # %%
-stream_explorer(lm, stop="", seed=2)
+stream_explorer(lm, stop="", seed=3)
 
 # %% [markdown]
 # Two speeds are reported, because a reader feels both. The wait for the *first token* is the prefill of lesson 06, and grows with the prompt. The rate after that hardly does.
 #
-# Run again and you get the same text, since the seed fixes every $u$. That is a promise about one machine. Another processor, or another batch size, adds the same numbers in another order and changes the last digits of the logits. Sooner or later some $u$ lands on the other side of a boundary, and from there the texts part ways. Even $T = 0$ can differ, at a near-tie.
+# Run again and you get the same text, since the seed fixes every race. Another processor, or another batch size, adds the same numbers in another order and changes the last digits of the logits. As lesson 03 showed, that matters only in a photo finish, so the text nearly always survives. It is not a promise: even $T = 0$ can differ, at a near-tie.
+
+# %% tags=["claims"]
+for stop in (".", "\\n"):
+    assert stream_explorer(lm, stop=stop, seed=3).data.stop_reason == "stop"
 
 # %% [markdown]
 # ## When the text outgrows the context

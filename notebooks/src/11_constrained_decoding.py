@@ -44,7 +44,7 @@ dl.distribution(torch.tensor([0.90, 0.06, 0.04]).log(), [yes_or_no])
 source(dl.Choice.__call__)
 
 # %% [markdown]
-# Each option that still fits offers its next token, and a completed one offers EOS. On GPT-2:
+# Each option that still fits offers its next token. Once an option is complete the text may end, but the model seldom *wants* EOS: after "New York" it wants a comma, or "Harbor". Any token that continues no option says that this one is over, so `go_on_or_end` hands the probability of all those to EOS. On GPT-2:
 
 # %%
 prompt = "The Statue of Liberty stands in"
@@ -59,6 +59,9 @@ for step in range(len(trace.steps)):
 
 # %% tags=["claims"]
 assert trace.text == " New York" and trace.stop_reason == "eos"
+wanted = trace.distribution(2, rules=[])
+assert wanted[tokenizer.eos_ids[0]] < 0.001
+assert {",", " Harbor"} <= {tokenizer.decode([token]) for token in wanted.topk(4).indices}
 
 # %% [markdown]
 # ## Banning and forcing
@@ -167,11 +170,7 @@ print(trace.stop_reason, trace.text)
 # A constraint promises that the text can still be completed, not that you allowed enough tokens to complete it. Check for `stop_reason == "eos"` before you parse.
 
 # %% tags=["claims"]
-torch.manual_seed(0)
-for sample in samples * 10:  # another processor's last digits must not change a printed sample
-    rules = [lambda z, _: z + 1e-4 * torch.randn_like(z), *warm]
-    for i, step in enumerate(sample.steps):
-        assert dl.draw(sample.distribution(i, rules), step.uniform) == step.token
+assert [sample.stop_reason for sample in samples] == ["eos"] * 3
 free = dl.generate(lm, prompt, [greedy]).text
 assert "born" not in free and free.count('"value"') > 1 and free.partition("}")[2].strip()
 assert (

@@ -244,10 +244,12 @@ assert free.strip() not in passage and span.strip() in passage
 
 # %%
 rules = [dl.RepetitionPenalty(1.1), dl.Temperature(0.7), dl.TopP(0.9)]
-transformers_settings(rules)
+{name: value for name, value in transformers_settings(rules).items() if value is not None}
 
 # %% [markdown]
-# Two of these are easy to miss. Without `do_sample=True`, `generate` is greedy and ignores the temperature and top-p. (`pipeline` has other defaults: given no settings, it samples.) Without `top_k=0`, a top-k of 50 is added. transformers has its own random numbers, so we compare the distributions when sampling, and the texts when greedy.
+# Any keyword that you leave out is filled in from the model's own `generation_config.json`, or else from transformers' defaults. Those defaults are greedy decoding, which ignores the temperature and top-p, and a top-k of 50 when sampling: hence `do_sample=True` and `top_k=0`. `transformers_settings` also sets every other sampling keyword to `None`, which switches it off; we left those out of the display.
+#
+# transformers has its own random numbers, so we compare the distributions when sampling, and the texts when greedy.
 
 # %%
 transformers.logging.set_verbosity_error()

@@ -129,7 +129,7 @@ assert results["beam"].repetition.value > results["greedy"].repetition.low
 # %% [markdown]
 # ## Enter a rule of your own
 #
-# Any function of `(logits, history)` can compete. This one keeps the tokens within a fixed distance of the top logit. Change it, or replace it, and run the cell again.
+# Any function of `(logits, history)` can compete. This one keeps the tokens within a fixed distance of the top logit. Change it, or replace it, and run the cell again. A rule that must remember something between steps can be an object with a `__call__` method and attributes: every text gets its own copy.
 
 
 # %%
@@ -225,4 +225,4 @@ others = ["distilgpt2", "gpt2-medium", "SmolLM2-135M", "SmolLM2-135M-Instruct"]
 playground(lm, *others, rules=[my_rule])
 
 # %% [markdown]
-# Branch near the start, and see how little of the text survives: every token is the prompt for all the rest. Scores, rules, one random number, and round again. That is how a language model turns logits into text.
+# Branch near the start, and see how little of the text survives: every token is the prompt for all the rest. Scores, rules, a draw, and round again. That is how a language model turns logits into text.

@@ -1,7 +1,6 @@
 """Lesson 11: what a constraint allows at each step, and how much it throws away."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,9 +9,10 @@ import torch
 from decodelib.decoding.loop import stream
 from decodelib.decoding.trace import Trace
 from decodelib.model.language_model import LanguageModel
-from decodelib.rules.constraints import BadWords, Choice, ForceTokens
+from decodelib.rules.bad_words import BadWords
+from decodelib.rules.constraints import Choice, ForceTokens
 from decodelib.rules.grammar import JsonSchema, Regex
-from decodelib.rules.protocol import Rule, stages
+from decodelib.rules.protocol import Rule
 from decodelib.show.canvas import Canvas
 from decodelib.show.controls import menu, seed_box, step_slider, text_area, text_box
 from decodelib.show.dials import dials, rules_for
@@ -45,10 +45,8 @@ KINDS: dict[str, tuple[Callable[[Any, str], Rule], str]] = {
 
 def discarded_mass(trace: Trace, index: int) -> float:
     """The share of the model's probability that the trace's first rule removed at one step."""
-    logits = trace.steps[index].logits
-    assert logits is not None
-    alive = stages(logits, trace.rules[:1], trace.history(index))[-1] > -torch.inf
-    return 1 - kept_mass(logits.softmax(dim=-1), alive)
+    logits, constrained = trace.stages(index, trace.rules[:1])
+    return 1 - kept_mass(logits.softmax(dim=-1), constrained > -torch.inf)
 
 
 def constraint_view(lm: LanguageModel, data: tuple[Trace, list[float]], step: int) -> str:
@@ -60,7 +58,7 @@ def constraint_view(lm: LanguageModel, data: tuple[Trace, list[float]], step: in
     canvas.text(852, 90, ending(trace), 14, "end", bold=True)
     note(canvas, trace_note(lm, trace), 110)
     # The bars show the constraint alone; any temperature then picks among what it left.
-    step_bars(canvas, replace(trace, rules=trace.rules[:1]), step - 1, top=114, count=6)
+    step_bars(canvas, trace, step - 1, top=114, count=6, rules=trace.rules[:1])
     return canvas.svg()
 
 

@@ -9,14 +9,14 @@ from torch import Tensor
 
 from decodelib.measure.distributions import entropy
 from decodelib.model.language_model import LanguageModel
-from decodelib.rules.protocol import History, Rule, stages
+from decodelib.rules.protocol import Rule
 from decodelib.show.canvas import WIDTH, Canvas
 from decodelib.show.controls import FLAT, menu, text_box
 from decodelib.show.dials import dials, rule_label, rules_for
 from decodelib.show.explorer import Explorer
 from decodelib.show.labels import percent, shorten
 from decodelib.show.views.bars import bars, kept_mass
-from decodelib.show.views.prediction import predict
+from decodelib.show.views.prediction import predict, prompt_stages
 from decodelib.show.views.prose import heading
 
 PEAKED = "The Statue of Liberty stands in New"
@@ -49,7 +49,7 @@ def filters_view(lm: LanguageModel, sides: list[Side], rules: Sequence[Rule], sl
     """Bars for each prompt, over a table with room for `slots` rules."""
     canvas = Canvas(302 + 21 * slots, "Which tokens survive the filters, after each of two prompts")
     for left, (ids, logits, model) in zip((0, WIDTH // 2 + 8), sides, strict=True):
-        ruled = stages(logits, rules, History(ids, [], lm.tokenizer.eos_ids))[1:]
+        ruled = prompt_stages(lm, (ids, logits), rules)[1:]
         table = [model, *(stage_of(result, model) for result in ruled)]
         after, alive, _ = table[-1]
         heading(canvas, lm, ids, left=left + 8, width=410)

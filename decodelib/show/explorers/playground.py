@@ -68,9 +68,8 @@ class Side:
     def code(self, library: str) -> str:
         if library == "decodelib":
             return decodelib_code(self.lm, self.prompt, self.all_rules, self.tokens, self.seed)
-        ids = self.lm.prompt_ids(self.prompt) + list(self.forced)
         return transformers_code(
-            self.lm, ids, self.rules, max(1, self.tokens - len(self.forced)), self.seed
+            self.lm, self.prompt, self.rules, self.tokens, self.seed, self.forced
         )
 
 
@@ -96,8 +95,9 @@ def playground_view(sides: list[Side], side: int, step: int, rank: int) -> str:
             canvas.text(left, 158, ending(trace), 13, faint=True)
     chosen = sides[side]
     assert chosen.trace is not None
-    # Without a branch's ForceTokens, so that the bars show what the token first came from.
-    step_bars(canvas, replace(chosen.trace, rules=tuple(chosen.rules)), index, top=168, count=4)
+    # Where a branch forced the token, show what the rules alone would have offered.
+    rules = chosen.rules if index < len(chosen.forced) else None
+    step_bars(canvas, chosen.trace, index, top=168, count=4, rules=rules)
     other = quoted(chosen.lm.tokenizer, chosen.alternative(index, rank))
     canvas.text(8, 359, f"Branch puts {other} in the box and writes on.", 14, faint=True)
     note(canvas, trace_note(chosen.lm, chosen.trace), 359, 440)

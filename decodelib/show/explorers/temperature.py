@@ -73,7 +73,7 @@ def draw_view(lm: LanguageModel, prediction: Prediction, temperature: float, u: 
 
 
 def draw_explorer(lm: LanguageModel, prompt: str = FLAT) -> Explorer:
-    """Be the random number generator: move u and see which token it picks."""
+    """Be the random number generator: move u along the line, and see which token it picks."""
     return Explorer(
         "the draw",
         partial(draw_view, lm),

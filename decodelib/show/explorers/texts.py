@@ -46,7 +46,7 @@ def texts_view(lm: LanguageModel, texts: Mapping[str, Trace], lines: int) -> str
     return canvas.svg()
 
 
-def temperature_texts_explorer(lm: LanguageModel, prompt: str = FLAT, seed: int = 3) -> Explorer:
+def temperature_texts_explorer(lm: LanguageModel, prompt: str = FLAT, seed: int = 0) -> Explorer:
     """The same random numbers at three temperatures."""
 
     def write(prompt: str, seed: int, **temperatures: float) -> Iterator[Texts]:

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from decodelib.model.language_model import LanguageModel
-from decodelib.rules.protocol import History, Rule, stages
+from decodelib.rules.history import History
+from decodelib.rules.own import first_stages
+from decodelib.rules.protocol import Rule
 from decodelib.show.canvas import Canvas
 from decodelib.show.views.bars import ruled_bars
 from decodelib.show.views.prose import heading
@@ -18,11 +20,15 @@ def predict(lm: LanguageModel, prompt: str) -> Prediction:
     return ids, lm.logits(ids, last=1)[-1]
 
 
+def prompt_stages(lm: LanguageModel, prediction: Prediction, rules: Sequence[Rule]) -> list[Tensor]:
+    """The logits before any rule and after each, as at the first step of a text with seed 0."""
+    ids, logits = prediction
+    return first_stages(logits, rules, History(ids, [], lm.tokenizer.eos_ids, seed=0))
+
+
 def rules_view(lm: LanguageModel, prediction: Prediction, rules: Sequence[Rule]) -> str:
     """The next token's distribution before and after a list of rules."""
-    ids, logits = prediction
     canvas = Canvas(360, "The next token's probabilities, before and after the rules")
-    heading(canvas, lm, ids)
-    history = History(ids, [], lm.tokenizer.eos_ids)
-    ruled_bars(canvas, lm.tokenizer, stages(logits, rules, history), top=40, count=10)
+    heading(canvas, lm, prediction[0])
+    ruled_bars(canvas, lm.tokenizer, prompt_stages(lm, prediction, rules), top=40, count=10)
     return canvas.svg()

@@ -7,7 +7,7 @@ from decodelib.decoding.loop import Stream
 from decodelib.decoding.trace import Trace
 from decodelib.measure.distributions import bits
 from decodelib.model.language_model import LanguageModel
-from decodelib.rules.protocol import stages
+from decodelib.rules.protocol import Rule
 from decodelib.show.canvas import Canvas
 from decodelib.show.labels import counted, label
 from decodelib.show.theme import BLUE, INK, ORANGE
@@ -30,7 +30,9 @@ def snapshot(trace: Trace) -> Trace:
 
 def growing(stream: Stream) -> Iterator[Trace]:
     """The trace after each step, for an explorer to draw."""
-    return (snapshot(stream.trace) for _ in stream)
+    for _ in stream:
+        stream.row.rules.check_repeatable()  # Run must give the same text every time
+        yield snapshot(stream.trace)
 
 
 def trace_spans(
@@ -64,12 +66,17 @@ def trace_note(lm: LanguageModel, trace: Trace) -> str:
     return prompt_note(lm, trace.prompt_tokens, trace.cropped)
 
 
-def step_bars(canvas: Canvas, trace: Trace, index: int, top: int, count: int) -> None:
-    """Replay one step's rules on its stored logits. The model is not called."""
-    step = trace.steps[index]
-    assert step.logits is not None
-    replayed = stages(step.logits, trace.rules, trace.history(index))
-    ruled_bars(canvas, trace.tokenizer, replayed, top, count, step.token)
+def step_bars(
+    canvas: Canvas,
+    trace: Trace,
+    index: int,
+    top: int,
+    count: int,
+    rules: Sequence[Rule] | None = None,
+) -> None:
+    """Replay one step on its stored logits, under the trace's own rules or others."""
+    replayed = trace.stages(index, rules)
+    ruled_bars(canvas, trace.tokenizer, replayed, top, count, trace.steps[index].token)
 
 
 def time_ceiling(traces: Sequence[Trace]) -> float:

@@ -1,0 +1,57 @@
+"""Gives each text its own copy of the rules, so that no row, beam or guess disturbs another."""
+
+import copy
+from collections.abc import Mapping, Sequence
+
+from torch import Tensor
+
+from decodelib.rules.history import History
+from decodelib.rules.protocol import Rule, checked_rules, stages
+from decodelib.rules.watch import Watch, differences
+
+
+class OwnRules:
+    """One text's rules, in the state that its steps so far have left them in."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        rules = checked_rules(rules)
+        self.watch = Watch(rules)
+        self.rules = self.watch.copy(rules)
+        self.last_look = self.watch.look()
+
+    def fork(self) -> "OwnRules":
+        """Rules in the same state, for a text that goes its own way from here."""
+        twin = copy.copy(self)
+        twin.rules = self.watch.copy(self.rules)
+        return twin
+
+    def stages(
+        self, logits: Tensor, history: History, known: Mapping[int, Tensor] | None = None
+    ) -> list[Tensor]:
+        """Take one step. State that cannot be copied is fine until another text has touched it."""
+        harm = "the rows, beams or guesses that are written together would change each other"
+        before = self.watch.look()
+        changed_meanwhile = differences(self.last_look, before)
+        self.watch.refuse(changed_meanwhile, harm)
+        try:
+            results = stages(logits, self.rules, history, known)
+        finally:
+            self.watch.calls += 1
+            self.last_look = self.watch.look()
+            self.watch.changed_by_rules |= differences(before, self.last_look)
+        self.watch.refuse(
+            changed_meanwhile, harm
+        )  # this call may be the first sign that it is state
+        return results
+
+    def check_repeatable(self) -> None:
+        """For a replay or an explorer, which runs the same rules again and again."""
+        self.watch.refuse(self.watch.changed_by_rules, "each run would change the next one")
+
+
+def first_stages(logits: Tensor, rules: Sequence[Rule], history: History) -> list[Tensor]:
+    """A text's first step, leaving the rules as they were: a slider can call this at every move."""
+    own = OwnRules(rules)
+    results = own.stages(logits, history)
+    own.check_repeatable()
+    return results

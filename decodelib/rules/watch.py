@@ -1,0 +1,94 @@
+"""Keeps an eye on whatever the copies of a rule still share, such as a global variable."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from decodelib.rules.outside import Code, outside_values
+from decodelib.rules.protocol import Rule, is_pure
+from decodelib.rules.survey import Survey
+
+HOW_TO_KEEP_STATE = """\
+Keep the state in attributes of an object, as plain values. Each text then gets its own copy:
+
+    class MyRule:
+        def __init__(self):
+            self.calls = 0
+
+        def __call__(self, logits, history):
+            self.calls += 1
+            return logits
+
+    rules = [MyRule()]
+
+For a table that is worked out once and never changes, use @functools.cache."""
+
+
+class SharedState(ValueError):
+    """A rule keeps state where one text would see another's."""
+
+
+class Place(NamedTuple):
+    """Somewhere that a rule can keep a value, out of the reach of copying."""
+
+    owner: int  # an id, since two closures can have the same names
+    description: str
+
+
+Look = dict[Place, bytes]  # a fingerprint of what each place holds
+
+
+class Watch:
+    """One for all the texts that a call writes with these rules."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        survey = Survey([rule for rule in rules if not is_pure(rule)])
+        self.uncopied = survey.uncopied
+        self.shared = {id(value): value for value in (*survey.fixed, *survey.uncopied)}
+        self.shared |= {id(rule): rule for rule in rules if is_pure(rule)}
+        self.code: dict[int, Code] = {}
+        self._follow(survey.code)
+        self.calls = 0
+        self.changed_by_rules: set[Place] = set()
+
+    def _follow(self, found: list[Code]) -> None:
+        """Add this code, and any that it calls. What it reaches by name must never be copied."""
+        for code in found:
+            if id(code) not in self.code:
+                self.code[id(code)] = code
+                values = list(outside_values(code).values())
+                survey = Survey(values)
+                self.shared |= {id(value): value for value in (*values, *survey.fixed)}
+                self._follow(survey.code)
+
+    def copy(self, rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
+        """The same rules, with their own attributes."""
+        try:
+            return copy.deepcopy(rules, memo=dict(self.shared))
+        except (TypeError, RuntimeError) as error:
+            problem = f"Each text needs its own copy of the rules, and copying failed: {error}"
+            raise SharedState(f"{problem}\n{HOW_TO_KEEP_STATE}") from None
+
+    def look(self) -> Look:
+        return {place: Survey(value, self.calls).fingerprint for place, value in self._places()}
+
+    def _places(self) -> Iterator[tuple[Place, Any]]:
+        for value in self.uncopied:
+            yield Place(id(value), f"a {type(value).__name__} that cannot be copied"), value
+        for owner, code in self.code.items():
+            for name, value in outside_values(code).items():
+                yield Place(owner, f"`{name}`, which {code.__name__} reads from outside"), value
+
+    def refuse(self, places: set[Place], harm: str) -> None:
+        """Raise if the rules keep state in any of these places."""
+        if found := sorted(place.description for place in places & self.changed_by_rules):
+            raise SharedState(f"A rule keeps state in {found[0]}, so {harm}. {HOW_TO_KEEP_STATE}")
+
+
+def differences(old: Look, new: Look) -> set[Place]:
+    return {place for place, _ in old.items() ^ new.items()}
+
+
+def fingerprint(rule: Rule) -> tuple[bytes, Look] | None:
+    """Equal for as long as neither the rule nor anything that it reads has changed."""
+    return None if is_pure(rule) else (Survey(rule).fingerprint, Watch([rule]).look())
