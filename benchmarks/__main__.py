@@ -5,12 +5,23 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import buttons, classroom, commands, generation, methods, scaling, sliders, startup
+from benchmarks import (
+    buttons,
+    classroom,
+    commands,
+    generation,
+    methods,
+    scaling,
+    seeds,
+    sliders,
+    startup,
+)
 from benchmarks.report import HEADER, plot
 
 PARTS = {
     "generation": generation.targets,
     "methods": methods.rows,
+    "seeds": seeds.rows,
     "startup": startup.rows,
     "sliders": sliders.rows,
     "buttons": buttons.rows,
@@ -32,7 +43,8 @@ for part in parts:
     print(f"\n### {part}\n\n{HEADER}")
     for row in PARTS[part]():
         print(row, flush=True)
-        rows += [row] * (part in ("generation", "methods", "startup"))
+        if part in ("generation", "methods", "startup"):
+            rows.append(row)
 if rows:
     Path("build").mkdir(exist_ok=True)
     Path("build/ratios.png").write_bytes(plot(rows))

@@ -80,7 +80,7 @@ def targets() -> Iterator[Row]:
     ours, theirs = (whole[name] - np.median(first[name]) for name in ("ours", "transformers"))
     yield Row("900-token prompt: next 64", ours, "transformers", theirs, 2)
 
-    for temperature, goal in ((0.8, 5), (2.0, 1)):
+    for temperature, goal in ((0.8, 5), (2.0, 5)):
         yield sampling(lm, temperature, goal)
 
 
@@ -93,7 +93,8 @@ def sampling(lm: dl.LanguageModel, temperature: float, goal: float) -> Row:
     )
     jobs = {
         "ours": lambda: [
-            dl.draw(dl.distribution(z, rules), u) for z, u in zip(steps, numbers, strict=True)
+            dl.draw_by_race(dl.distribution(z, rules), u)
+            for z, u in zip(steps, numbers, strict=True)
         ],
         "theirs": lambda: [torch.multinomial(warp(None, z[None]).softmax(-1), 1) for z in steps],
     }

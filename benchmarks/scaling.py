@@ -29,7 +29,7 @@ def rows() -> Iterator[Row]:
 
     def sample_from(size: int) -> tuple[float, int]:
         probs = dl.distribution(logits.repeat(size // len(logits)), FILTERS)
-        return dl.entropy(probs), dl.draw(probs, 0.9)
+        return dl.entropy(probs), dl.draw_by_race(probs, 0.9)
 
     work: dict[str, tuple[int, Callable[[int], object]]] = {
         "encode, characters": (10_000, lambda n: tokenizer.encode(text[:n])),

@@ -10,10 +10,11 @@ from torch import Tensor
 from decodelib.limits import MAX_PATTERN_CHARACTERS, check_count
 from decodelib.model.tokenizer import Tokenizer, check_tokenizer
 from decodelib.rules.automaton import Automaton
+from decodelib.rules.history import History
 from decodelib.rules.patterns.characters import ANY_LETTERS
 from decodelib.rules.patterns.translate import engine_pattern, named
 from decodelib.rules.patterns.tree import TreeReader
-from decodelib.rules.protocol import History, pure
+from decodelib.rules.protocol import pure
 from decodelib.rules.schemas.reading import read_schema
 from decodelib.rules.schemas.repeated_keys import remove_repeated_keys
 from decodelib.rules.schemas.translate import Translation

@@ -120,7 +120,8 @@ speculation_explorer(target, draft, prompt)
 
 # %% tags=["claims"]
 first = speculation_explorer(target, draft, prompt).data[1].rounds[0]
-assert [target.tokenizer.decode(ids[:1]) for ids in (first.guesses, first.tokens)] == [" by", " to"]
+guessed, wrote = (target.tokenizer.decode(ids[:2]) for ids in (first.guesses, first.tokens))
+assert (guessed, wrote) == (" by reading", " by doing") and first.verdicts[0].p_guess < 0.1
 
 # %% [markdown]
 # ## Does it pay?

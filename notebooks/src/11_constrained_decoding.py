@@ -44,7 +44,7 @@ dl.distribution(torch.tensor([0.90, 0.06, 0.04]).log(), [yes_or_no])
 source(dl.Choice.__call__)
 
 # %% [markdown]
-# Each option that still fits offers its next token. Once an option is complete the text may end, but the model seldom *wants* EOS: after "New York" it wants a comma, or "Harbor". Any token that continues no option says that this one is over, so `go_on_or_end` hands the probability of all those to EOS. On GPT-2:
+# Each option that still fits offers its next token. Once an option is complete the text may end, but the model seldom *wants* EOS: after "New York" it wants "City", or a comma. Any token that continues no option says that this one is over, so `go_on_or_end` hands the probability of all those to EOS. On GPT-2:
 
 # %%
 prompt = "The Statue of Liberty stands in"
@@ -61,7 +61,7 @@ for step in range(len(trace.steps)):
 assert trace.text == " New York" and trace.stop_reason == "eos"
 wanted = trace.distribution(2, rules=[])
 assert wanted[tokenizer.eos_ids[0]] < 0.001
-assert {",", " Harbor"} <= {tokenizer.decode([token]) for token in wanted.topk(4).indices}
+assert {",", " City"} <= {tokenizer.decode([token]) for token in wanted.topk(4).indices}
 
 # %% [markdown]
 # ## Banning and forcing
