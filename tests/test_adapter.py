@@ -1,3 +1,4 @@
+import copy
 import json
 import re
 import shutil
@@ -6,11 +7,12 @@ import sys
 import pytest
 import torch
 import transformers as hf
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import decodelib as dl
 from decodelib.model.files import model_folder
+from decodelib.model.reader import Reader
 from tests.helpers import GREEDY, oracle_for, oracle_tokens, run
 
 SMALL = {
@@ -32,6 +34,36 @@ DESIGNS = {
     ),
     "recurrent": hf.MambaConfig(**SMALL, initializer_range=0.3),
 }
+LONGROPE = {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [5.0] * 4}
+# With each of these, a cache or a padded batch gives other logits than a text read alone.
+AWKWARD = {
+    "longrope": hf.Phi3Config(
+        **SMALL,
+        **HEADS,
+        pad_token_id=0,
+        initializer_range=0.3,
+        max_position_embeddings=32,
+        original_max_position_embeddings=8,
+        rope_parameters=LONGROPE,
+    ),
+    "dynamic rope": hf.LlamaConfig(
+        **SMALL,
+        **HEADS,
+        initializer_range=0.3,
+        max_position_embeddings=8,
+        rope_parameters={"rope_type": "dynamic", "factor": 4.0},
+    ),
+    "ignores the mask": hf.RwkvConfig(**SMALL),
+    "ignores positions": hf.TrOCRConfig(
+        vocab_size=49152, d_model=16, decoder_layers=2, decoder_attention_heads=2, init_std=0.3
+    ),
+    "counts positions from 2": hf.RobertaConfig(
+        **SMALL, **HEADS, is_decoder=True, initializer_range=0.3
+    ),
+}
+EXPERTS = hf.MixtralConfig(**SMALL, **HEADS, num_key_value_heads=1)
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*rereads the whole text")
 
 
 def saved(folder, config, kind=hf.AutoModelForCausalLM):
@@ -147,3 +179,152 @@ def test_a_model_in_shards_loads_and_a_missing_shard_is_named(tmp_path):
     last.unlink()
     with pytest.raises(dl.ModelError, match=f"{last.name} is missing"):
         dl.load(tmp_path)
+
+
+def tokens_read(lm, work):
+    """How many tokens of each row transformers' model is given, call by call."""
+    widths = []
+    with lm.net.model.register_forward_pre_hook(lambda _, args: widths.append(args[0].shape[1])):
+        work()
+    return widths
+
+
+def test_the_cache_is_used_alone_and_in_a_padded_batch(chat):
+    prompts, rules = [[5, 6, 7], [8, 9]], [dl.MinLength(3)]
+    assert tokens_read(chat, lambda: dl.generate(chat, prompts[0], rules, 3)) == [3, 1, 1]
+    assert tokens_read(chat, lambda: dl.generate_batch(chat, prompts, rules, 3)) == [3, 1, 1]
+
+
+@pytest.mark.parametrize("design", ["sliding window", "neox", "alibi", "gpt2 variant"])
+def test_other_designs_use_the_cache_too(tmp_path, design):
+    saved(tmp_path, DESIGNS[design])
+    reader = Reader(dl.load(tmp_path))
+    steps = [[5, 6, 7], [8, 9]], [[5, 6, 7, 1], [8, 9, 1]]
+    assert tokens_read(reader.lm, lambda: [reader.logits(texts) for texts in steps]) == [3, 1]
+
+
+def test_a_model_that_ignores_its_cache_says_so_and_stays_exact(tmp_path, monkeypatch):
+    oracle, forward = saved(tmp_path, DESIGNS["neox"]), hf.GPTNeoXForCausalLM.forward
+    expected = oracle_tokens(oracle, [5, 6, 7], 6)
+
+    def forgetful(self, input_ids, cache=None, past_key_values=None, use_cache=None):
+        return forward(self, input_ids)
+
+    monkeypatch.setattr(hf.GPTNeoXForCausalLM, "forward", forgetful)
+    with pytest.warns(UserWarning, match="rereads the whole text"):
+        lm = dl.load(tmp_path)
+    assert dl.generate(lm, [5, 6, 7], GREEDY, 6).tokens == expected
+
+
+@pytest.fixture(scope="module", params=AWKWARD)
+def awkward(request, tmp_path_factory):
+    """A model, and a function with transformers' logits after one text, read afresh and alone."""
+    folder = tmp_path_factory.mktemp("awkward")
+    oracle = saved(folder, AWKWARD[request.param]).requires_grad_(False)
+    if request.param == "ignores the mask":  # as it starts, it passes nothing between positions
+        for weight in oracle.parameters():
+            weight.normal_(0, 0.3)
+        oracle.save_pretrained(folder)
+    lm = dl.load(folder)
+
+    def alone(ids):
+        return oracle(torch.tensor([ids[-lm.context_length :]]), use_cache=False).logits[0, -1]
+
+    return lm, alone
+
+
+@settings(max_examples=15)
+@given(st.lists(st.integers(4, 11), min_size=1, max_size=3), st.data())
+def test_an_awkward_model_is_exact_after_any_edits_and_reorderings(awkward, lengths, data):
+    lm, alone = awkward
+    reader, rows = Reader(lm), [list(range(9 * n, 10 * n)) for n in lengths]
+    for _ in range(4):
+        expected = torch.stack([alone(row) for row in rows])
+        torch.testing.assert_close(reader.logits(rows)[:, -1], expected, atol=1e-3, rtol=0)
+        order = data.draw(st.lists(st.integers(0, len(rows) - 1), min_size=1, max_size=3))
+        reader.select(order)
+        cut, added = data.draw(st.integers(0, 3)), data.draw(st.integers(1, 3))
+        rows = [rows[i][: max(0, len(rows[i]) - cut)] + [20 + i] * added for i in order]
+
+
+def test_an_awkward_model_scores_each_token_as_it_would_write_it(awkward):
+    lm, alone = awkward
+    ids = list(range(30, 43))
+    expected = sum(alone(ids[:n]).log_softmax(-1)[ids[n]].item() for n in range(3, 13))
+    assert lm.score(ids[:3], ids[3:]) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_model_that_sees_the_future_is_refused(tmp_path):
+    config = hf.Gemma3TextConfig(
+        **SMALL, **HEADS, num_key_value_heads=1, head_dim=8, use_bidirectional_attention=True
+    )
+    saved(tmp_path, config)
+    with pytest.raises(dl.ModelError, match="depend on later tokens"):
+        dl.load(tmp_path)
+
+
+def test_a_model_whose_logits_are_nan_is_refused(tmp_path):
+    model = saved(tmp_path, DESIGNS["neox"]).requires_grad_(False)
+    model.get_output_embeddings().weight[7] = torch.nan
+    model.save_pretrained(tmp_path)
+    with pytest.raises(dl.ModelError, match="logits are NaN"):
+        dl.load(tmp_path)
+
+
+def test_a_reader_can_be_copied_and_survives_an_interruption(chat):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    reader = Reader(chat)
+    reader.next_logits([5, 6, 7])
+    twin = copy.deepcopy(reader, {id(chat): chat})
+    layer = chat.net.model.model.layers[3]
+    with layer.register_forward_hook(interrupt), pytest.raises(KeyboardInterrupt):
+        reader.next_logits([5, 6, 7, 8, 9])
+    for each, ids in ((reader, [5, 6, 7, 8, 9]), (twin, [5, 6, 7, 10])):
+        torch.testing.assert_close(each.next_logits(ids), chat.logits(ids)[-1], atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("plain", ["0", "1"], ids=["fast", "plain"])
+@pytest.mark.parametrize("design", ["gpt2 variant", "neox"])
+def test_fp16_reaches_every_linear_layer(tmp_path, monkeypatch, design, plain):
+    monkeypatch.setenv("DECODELIB_PLAIN_KERNELS", plain)
+    config = copy.deepcopy(DESIGNS[design])
+    config.tie_word_embeddings = False
+    oracle, ids = saved(tmp_path, config).requires_grad_(False), torch.tensor([[5, 6, 7, 8]])
+    exact = oracle(ids).logits[0]
+    for layer in oracle.modules():
+        if isinstance(layer, torch.nn.Linear | hf.Conv1D):
+            layer.weight.copy_(layer.weight.half())
+    logits = dl.load(tmp_path, "fp16").logits(ids[0])
+    torch.testing.assert_close(logits, oracle(ids).logits[0], atol=5e-5, rtol=0)
+    assert not torch.allclose(logits, exact, atol=5e-4, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("config", "layer"),
+    [(DESIGNS["recurrent"], "MambaMixer"), (EXPERTS, "MixtralExperts")],
+    ids=["recurrent", "experts"],
+)
+def test_a_precision_that_cannot_be_applied_is_refused(tmp_path, config, layer):
+    saved(tmp_path, config)
+    with pytest.raises(ValueError, match=f"precision must be fp32 .*{layer}"):
+        dl.load(tmp_path, "fp16")
+
+
+def test_generation_stops_at_the_tokenizers_eos_and_at_the_configs(tmp_path):
+    saved(tmp_path, DESIGNS["neox"])  # whose config says 0
+    instruct = model_folder("SmolLM2-135M-Instruct")  # whose tokenizer says 2
+    shutil.copyfile(instruct / "tokenizer_config.json", tmp_path / "tokenizer_config.json")
+    lm = dl.load(tmp_path)
+    assert lm.tokenizer.eos_ids == (0, 2)
+    for eos in (0, 2):
+        trace = dl.generate(lm, "a", [dl.ForceTokens([100, eos])], 5, seed=0)
+        assert (trace.tokens, trace.stop_reason) == ([100, eos], "eos")
+
+
+def test_a_chat_templates_own_objection_is_a_value_error(tmp_path):
+    saved(tmp_path, DESIGNS["neox"])
+    (tmp_path / "chat_template.jinja").write_text("{{ raise_exception('No system role') }}")
+    with pytest.raises(ValueError, match="chat template refuses.*No system role"):
+        dl.load(tmp_path).chat_prompt([{"role": "system", "content": "Be brief."}])

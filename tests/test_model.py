@@ -1,3 +1,8 @@
+from collections import UserDict
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -6,7 +11,9 @@ from hypothesis import strategies as st
 import decodelib as dl
 from decodelib.measure.passages import python_manual
 from decodelib.model.reader import Reader
-from tests.helpers import DOG, EOS, FUTURE, GREEDY, oracle_for, oracle_tokens
+from tests.helpers import DOG, EOS, FUTURE, GREEDY, oracle_for, oracle_tokens, tiny_model
+
+USER = {"role": "user", "content": "Hi"}
 
 
 @pytest.mark.parametrize("name", ["gpt2", "distilgpt2", "gpt2-medium"])
@@ -78,8 +85,80 @@ def test_a_full_cache_says_so(tiny):
 def test_prompts_may_be_empty_or_ids_of_any_kind(lm):
     assert lm.prompt_ids("") == lm.prompt_ids([]) == [EOS]
     assert lm.prompt_ids(torch.tensor([1, 2])) == lm.prompt_ids((1, 2)) == [1, 2]
+    assert lm.prompt_ids([np.int64(1), torch.tensor(2), torch.tensor([3])]) == [1, 2, 3]
     with pytest.raises(TypeError, match="string or token ids"):
         lm.logits(None)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "error", "cause"),
+    [
+        (torch.tensor([[1, 2]]), ValueError, r"shape \(T,\), not \(1, 2\).*ids\[0\]"),
+        (torch.tensor([[1], [2]]), ValueError, r"not \(2, 1\)"),
+        (torch.tensor(1), ValueError, r"not \(\)"),
+        (np.array([[1]]), ValueError, r"not \(1, 1\)"),
+        ([[1, 2]], ValueError, r"list of lists.*ids\[0\]"),
+        ([torch.tensor([1, 2])], ValueError, "list of lists"),
+        ([1.0], TypeError, "whole numbers, not the float 1.0"),
+        (torch.tensor([1.0]), TypeError, "whole numbers, not the float"),
+        (torch.tensor([True]), TypeError, "whole numbers, not the bool"),
+        ({1, 2}, TypeError, "not set"),
+        (UserDict(input_ids=[1]), TypeError, "input_ids"),
+        ([USER], TypeError, "lm.chat_prompt"),
+        (["ab", "cd"], TypeError, "not strings.*generate_batch"),
+    ],
+)
+def test_a_bad_prompt_is_named(tiny, prompt, error, cause):
+    for call in (tiny.logits, partial(dl.generate, tiny), partial(tiny.score, "a")):
+        with pytest.raises(error, match=cause):
+            call(prompt)
+
+
+@pytest.mark.parametrize(
+    ("messages", "error", "cause"),
+    [
+        ("Hello", TypeError, "must be a list.*not str"),
+        (USER, TypeError, "must be a list.*not dict"),
+        ([], ValueError, "empty"),
+        ([USER, ("user", "Hi")], TypeError, r"messages\[1\] must be a dict"),
+        ([{"content": "Hi"}], ValueError, 'no "role"'),
+        ([{"role": "user", "text": "Hi"}], ValueError, 'no "content"'),
+        ([{"role": "user", "content": None}], TypeError, '"content".* string, not NoneType'),
+        ([{"role": 1, "content": "Hi"}], TypeError, '"role".* string, not int'),
+        ([{"role": "", "content": "Hi"}], ValueError, '"role".* is empty'),
+    ],
+)
+def test_a_malformed_chat_message_is_named(tiny, messages, error, cause):
+    with pytest.raises(error, match=cause):
+        replace(tiny, chat_template=str).chat_prompt(messages)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda lm: dl.generate(lm, "ab", [], 2),
+        lambda lm: dl.generate_batch(lm, ["ab", "c"], [], 2),
+        lambda lm: dl.beam_search(lm, "ab", max_new_tokens=2),
+        lambda lm: dl.speculate(lm, tiny_model(), "ab", max_new_tokens=4),
+        lambda lm: dl.speculate(tiny_model(), lm, "ab", max_new_tokens=4),
+        lambda lm: lm.logits("ab"),
+        lambda lm: lm.score("ab", "c"),
+    ],
+)
+def test_decoding_is_refused_while_train_is_on(call):
+    lm = tiny_model()
+    lm.net.train()
+    assert lm.net(torch.tensor([[1, 2]])).shape == (1, 2, 8)
+    with pytest.raises(ValueError, match=r"train\(\).*lm.net.eval\(\)"):
+        call(lm)
+    lm.net.eval()
+    call(lm)
+
+
+def test_the_reader_gives_as_many_rows_of_a_long_text_as_are_asked_for():
+    lm, ids = tiny_model(context=700), [n % 7 for n in range(700)]
+    expected = lm.logits(ids, 600)
+    torch.testing.assert_close(Reader(lm).logits([ids], 600)[0], expected, atol=1e-4, rtol=0)
 
 
 def test_students_can_edit_the_logits_they_get(lm):

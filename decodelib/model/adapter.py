@@ -1,115 +1,86 @@
-"""Any causal model that transformers knows, behind the same few calls as our GPT-2."""
+"""Load any causal model or tokenizer that transformers knows."""
 
-import inspect
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import jinja2
 import llguidance
 import torch
 import transformers
-from torch import Tensor, nn
+from torch import nn
+from transformers.pytorch_utils import Conv1D
 
 from decodelib.model.files import ModelError
+from decodelib.model.hf_network import HFNetwork
+from decodelib.model.hf_trials import keep_exact_shortcuts
 from decodelib.model.language_model import LanguageModel
-from decodelib.model.precision import swap_linear_layers
+from decodelib.model.precision import linear_layer, swap_linear_layers
+from decodelib.model.prompts import Messages
+from decodelib.model.settings import end_tokens
 from decodelib.model.tokenizer import Tokenizer
 
-SAFELY = {"local_files_only": True, "trust_remote_code": False}
-REWINDABLE_LAYERS = {"full_attention", "sliding_attention", "chunked_attention"}
+NO_DOWNLOADS_OR_CODE = {"local_files_only": True, "trust_remote_code": False}
 
 
-class HFCache:
-    """transformers' growing cache, with KVCache's names."""
-
-    def __init__(self, capacity: int) -> None:
-        # Given no config it keeps every token, even in sliding-window layers, so it can rewind.
-        self.inner = transformers.DynamicCache()
-        self.capacity = capacity
-        self.length = 0
-
-    def truncate(self, length: int) -> None:
-        if length < self.length:
-            self.inner.crop(length - self.length)  # negative: how many to drop
-            self.length = length
-
-    def select(self, rows: Sequence[int], shared: Sequence[int]) -> None:
-        self.inner.reorder_cache(torch.tensor(rows))
-
-
-class HFNetwork(nn.Module):
-    """A transformers model that is called like GPT2."""
-
-    def __init__(self, model: Any) -> None:
-        super().__init__()
-        self.model = model
-        self.accepts = set(inspect.signature(model.forward).parameters)
-        # A recurrent state cannot be rewound, so such a model rereads the text at every step.
-        kinds = set(getattr(model.config.get_text_config(), "layer_types", None) or [])
-        self.has_cache = "cache" in self.accepts and kinds <= REWINDABLE_LAYERS
-
-    def new_cache(self, rows: int, capacity: int) -> HFCache | None:
-        return HFCache(capacity) if self.has_cache else None
-
-    def forward(
-        self,
-        ids: Tensor,
-        cache: HFCache | None = None,
-        padding: Tensor | None = None,
-        last: int | None = None,
-    ) -> Tensor:
-        """(B, T) ids -> (B, last, V) logits"""
-        T = ids.shape[1]
-        S = T + (cache.length if cache else 0)
-        inputs: dict[str, Any] = {"logits_to_keep": last or T}
-        if padding is not None:
-            positions = torch.arange(S, device=ids.device) - padding[:, None]  # (B, S)
-            inputs["attention_mask"] = (positions >= 0).long()
-            inputs["position_ids"] = positions[:, -T:].clamp(min=0)
-        inputs = {name: value for name, value in inputs.items() if name in self.accepts}
-        if cache:
-            inputs["cache"], cache.length = cache.inner, S
-        logits = self.model(ids, use_cache=cache is not None, **inputs).logits
-        return logits[:, -(last or T) :].float()
-
-
-def load_with_transformers(
-    name: str, folder: Path, precision: str, device: torch.device, fast: bool
-) -> LanguageModel:
+def load_network(name: str, folder: Path, precision: str, fast: bool) -> HFNetwork:
     if precision not in ("fp32", "fp16"):
         raise ValueError(
             f"precision must be fp32 or fp16 for {name}: {precision} is for GPT-2 only."
         )
     transformers.logging.disable_progress_bar()
-    try:
-        config = transformers.AutoConfig.from_pretrained(folder, **SAFELY)
+    with load_errors(name):
+        config = transformers.AutoConfig.from_pretrained(folder, **NO_DOWNLOADS_OR_CODE)
         require_causal(config)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **SAFELY)
         model = transformers.AutoModelForCausalLM.from_pretrained(
-            folder, dtype=torch.float32, use_safetensors=True, **SAFELY
+            folder, dtype=torch.float32, use_safetensors=True, **NO_DOWNLOADS_OR_CODE
         )
-        sizes = config.get_text_config()
-        ours = wrap_tokenizer(tokenizer, model.generation_config.eos_token_id, sizes.vocab_size)
-    except (OSError, ValueError) as error:
-        raise ModelError(f"Cannot load {name}: {error}") from None
-
-    net = HFNetwork(model.requires_grad_(False))
-    if net.has_cache:  # recurrent layers read their weights directly
+        net = HFNetwork(model.requires_grad_(False)).eval()
+        keep_exact_shortcuts(net, config.get_text_config().vocab_size)
+    if precision != "fp32":
+        require_swappable(name, net, precision)
+    if net.has_cache:  # recurrent layers read their linear layers' weights directly
         swap_linear_layers(model, precision, fast)
-    marked, bare = (tokenizer.encode("a", add_special_tokens=add) for add in (True, False))
-    template = partial(tokenizer.apply_chat_template, tokenize=False, add_generation_prompt=True)
+        swap_conv1d_layers(model, precision, fast)
+    else:
+        message = f"{name} has no cache that can be rewound, so each step rereads the whole text."
+        warnings.warn(message, stacklevel=3)
+    return net.eval()
+
+
+def with_tokenizer(
+    name: str, folder: Path, net: nn.Module, precision: str, device: torch.device
+) -> LanguageModel:
+    """Join a network, ours or transformers', to the tokenizer in `folder`."""
+    with load_errors(name):
+        config = transformers.AutoConfig.from_pretrained(folder, **NO_DOWNLOADS_OR_CODE)
+        sizes = config.get_text_config()
+        theirs = transformers.AutoTokenizer.from_pretrained(folder, **NO_DOWNLOADS_OR_CODE)
+        eos_ids = end_tokens(folder, theirs.eos_token_id, sizes.vocab_size)
+        ours = wrap_tokenizer(theirs, eos_ids, sizes.vocab_size)
+    marked, bare = (theirs.encode("a", add_special_tokens=add) for add in (True, False))
     return LanguageModel(
         name,
-        net.to(device).eval(),
+        net,
         ours,
         context_length=getattr(sizes, "max_position_embeddings", None) or 2048,
-        start_id=ours.eos_ids[0] if tokenizer.bos_token_id is None else tokenizer.bos_token_id,
+        start_id=eos_ids[0] if theirs.bos_token_id is None else theirs.bos_token_id,
         precision=precision,
         device=device,
         prefix_ids=marked[: marked.index(bare[0])],
-        chat_template=template if tokenizer.chat_template else None,
+        chat_template=partial(apply_chat_template, theirs) if theirs.chat_template else None,
     )
+
+
+@contextmanager
+def load_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise ModelError(f"Cannot load {name}: {error}") from None
 
 
 def require_causal(config: Any) -> None:
@@ -125,11 +96,33 @@ def require_causal(config: Any) -> None:
         )
 
 
-def wrap_tokenizer(tokenizer: Any, eos: int | list[int] | None, vocab_size: int) -> Tokenizer:
-    eos = tokenizer.eos_token_id if eos is None else eos
-    if eos is None or not tokenizer.is_fast:
+def require_swappable(name: str, net: HFNetwork, precision: str) -> None:
+    """Refuse a precision that some of the model's weight matrices would not get."""
+    others = {
+        type(layer).__name__
+        for layer in net.modules()
+        if type(layer) not in (nn.Linear, Conv1D)
+        and not isinstance(layer, nn.Embedding)  # a table that is looked up, never multiplied
+        and any(weight.dim() > 1 for weight in layer.parameters(recurse=False))
+    }
+    if others or not net.has_cache:
+        layers = f"its {', '.join(sorted(others))} layers" if others else "a model with no cache"
+        raise ValueError(
+            f"precision must be fp32 for {name}: {layers} cannot be put in {precision}."
+        )
+
+
+def swap_conv1d_layers(model: nn.Module, precision: str, fast: bool) -> None:
+    """Conv1D is transformers' name for a linear layer whose weights are (in, out)."""
+    for path in [path for path, layer in model.named_modules() if type(layer) is Conv1D]:
+        layer: Any = model.get_submodule(path)
+        weight = nn.Parameter(layer.weight.T.contiguous(), requires_grad=False)  # (out, in)
+        model.set_submodule(path, linear_layer(weight, layer.bias, precision, fast))
+
+
+def wrap_tokenizer(tokenizer: Any, eos_ids: tuple[int, ...], vocab_size: int) -> Tokenizer:
+    if not (eos_ids and tokenizer.is_fast):
         raise ValueError("its tokenizer needs a tokenizer.json and an end-of-text token.")
-    eos_ids = tuple(eos) if isinstance(eos, list) else (eos,)
     # llguidance knows how each family of tokenizers spells bytes. It marks specials with 0xFF.
     table = llguidance.LLTokenizer(tokenizer.backend_tokenizer.to_str(), None, eos_ids[0], [])
     known = range(min(table.vocab_size, vocab_size))
@@ -139,3 +132,10 @@ def wrap_tokenizer(tokenizer: Any, eos: int | list[int] | None, vocab_size: int)
         pieces[i] = (tokenizer.convert_ids_to_tokens(i) or "").encode()
     split = partial(tokenizer.encode, add_special_tokens=False, verbose=False)
     return Tokenizer(tuple(pieces), split, eos_ids, frozenset(special | set(eos_ids)))
+
+
+def apply_chat_template(tokenizer: Any, messages: Messages) -> str:
+    try:
+        return tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+    except jinja2.TemplateError as error:  # such as for roles that do not alternate
+        raise ValueError(f"The model's chat template refuses these messages: {error}") from None

@@ -1,18 +1,20 @@
 """A network with its tokenizer: the one thing that every decoder takes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from operator import length_hint
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from decodelib.limits import MAX_PROMPT_TOKENS, check_count
+from decodelib.limits import MAX_NEW_TOKENS, MAX_PROMPT_TOKENS, check_count
+from decodelib.model.prompts import Messages, Prompt, checked_messages
+from decodelib.model.reader import Reader
 from decodelib.model.tokenizer import Tokenizer
 
-Prompt = str | Sequence[int]
-Messages = list[dict[str, str]]
 MAX_LOGIT_ROWS = 4_096  # of lm.logits: 0.8 GB for GPT-2's vocabulary
+SCORED_ROWS = 128  # of logits that lm.score holds at a time
 
 
 @dataclass(eq=False, repr=False)
@@ -32,10 +34,7 @@ class LanguageModel:
     def prompt_ids(self, prompt: Prompt) -> list[int]:
         """The ids that the model reads for a text or a list of ids. Never empty."""
         if not isinstance(prompt, str):
-            if isinstance(prompt, bytes) or not hasattr(prompt, "__len__"):
-                raise TypeError(f"A prompt is a string or token ids, not {type(prompt).__name__}.")
-            check_count("The number of tokens in a prompt", len(prompt), 0, MAX_PROMPT_TOKENS)
-            return self.tokenizer.checked(prompt) or [self.start_id]
+            return self._checked_ids("prompt", prompt, MAX_PROMPT_TOKENS) or [self.start_id]
         ids = self.tokenizer.encode(prompt)
         if ids[: len(self.prefix_ids)] != self.prefix_ids:  # a chat template adds it by itself
             ids = self.prefix_ids + ids
@@ -51,16 +50,52 @@ class LanguageModel:
 
         A prompt longer than the context is cropped from the left.
         """
+        self.require_eval_mode()
         ids = self.prompt_ids(prompt)[-self.context_length :]
         rows = len(ids) if last is None else last
         check_count("last (the number of rows of logits)", rows, 1, MAX_LOGIT_ROWS)
         return self.net(torch.tensor([ids], device=self.device), last=rows)[0].cpu()
 
+    def score(self, prompt: Prompt, continuation: Prompt) -> float:
+        """The total log-probability, in nats, of `continuation` coming next after `prompt`.
+
+        A text is encoded by itself, so give it its leading space: " Paris".
+        """
+        self.require_eval_mode()
+        if isinstance(continuation, str):
+            continuation = self.tokenizer.encode_continuation(continuation)
+        ids = self.prompt_ids(prompt)
+        start = len(ids)
+        ids += self._checked_ids("continuation", continuation, MAX_NEW_TOKENS)
+        reader, total = Reader(self, len(ids)), 0.0
+        while start < len(ids):
+            # Past the context each token sees a different window, and so needs a pass of its own.
+            count = max(1, min(SCORED_ROWS, self.context_length + 1 - start))
+            tokens = ids[start : start + count]
+            start += len(tokens)
+            logits = reader.logits([ids[: start - 1]], len(tokens))[0]  # (tokens, V)
+            total += logits.log_softmax(dim=-1)[range(len(tokens)), tokens].double().sum().item()
+        return total
+
     def chat_prompt(self, messages: Messages) -> str:
         """A conversation as the one string that the model continues with the assistant's turn."""
         if self.chat_template is None:
             raise ValueError(f"{self.name} has no chat template: it is a base model.")
-        return self.chat_template(messages)
+        return self.chat_template(checked_messages(messages))
+
+    def require_eval_mode(self) -> None:
+        if self.net.training:
+            raise ValueError(
+                "lm.net.train() is still on, so dropout would make the logits random. "
+                "Call lm.net.eval() first."
+            )
+
+    def _checked_ids(self, what: str, ids: Any, most: int) -> list[int]:
+        if isinstance(ids, bytes) or not isinstance(ids, Collection):
+            raise TypeError(f"A {what} is a string or token ids, not {type(ids).__name__}.")
+        # Not len, which raises for a tensor of shape ().
+        check_count(f"The number of tokens in a {what}", length_hint(ids), 0, most)
+        return self.tokenizer.checked(ids)
 
     def __repr__(self) -> str:
         return f"LanguageModel({self.name!r}, precision={self.precision!r}, device='{self.device}')"

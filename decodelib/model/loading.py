@@ -6,9 +6,9 @@ import torch
 
 from decodelib.model import kernels
 from decodelib.model.files import ModelError, model_folder
+from decodelib.model.gpt2_tokenizer import END_OF_TEXT_ID, gpt2_tokenizer
 from decodelib.model.language_model import LanguageModel
 from decodelib.model.precision import BYTES_PER_WEIGHT
-from decodelib.model.tokenizer import gpt2_tokenizer
 from decodelib.model.weights import gpt2_config, load_gpt2
 
 
@@ -27,19 +27,24 @@ def load(
     fast = place.type == "cpu" and kernels.available(precision)
     folder = model_folder(name)
 
-    if config := gpt2_config(folder):
+    config = gpt2_config(folder)
+    if config and (tokenizer := gpt2_tokenizer(folder, config.vocab_size)):
         net = load_gpt2(folder, config, precision, fast).to(place)
-        tokenizer = gpt2_tokenizer(folder / "vocab.json")
-        start = tokenizer.eos_ids[0]
-        return LanguageModel(name, net, tokenizer, config.n_positions, start, precision, place)
+        context = config.n_positions
+        return LanguageModel(name, net, tokenizer, context, END_OF_TEXT_ID, precision, place)
 
     try:
-        from decodelib.model.adapter import load_with_transformers
+        from decodelib.model.adapter import load_network, with_tokenizer
     except ModuleNotFoundError as error:
         raise ModelError(
-            f"{name} is not a GPT-2, so it needs {error.name}. Run: pip install transformers"
+            f"{name} is not a plain GPT-2, so it needs {error.name}. Run: pip install transformers"
         ) from None
-    return load_with_transformers(name, folder, precision, place, fast)
+    network = (
+        load_gpt2(folder, config, precision, fast)  # only its tokenizer is not GPT-2's
+        if config
+        else load_network(name, folder, precision, fast)
+    )
+    return with_tokenizer(name, folder, network.to(place), precision, place)
 
 
 def checked_device(device: str) -> torch.device:

@@ -65,7 +65,8 @@ class SplitHead(nn.Module):
 
     def __init__(self, weight: Tensor, norm: nn.LayerNorm, precision: str, fast: bool) -> None:
         super().__init__()
-        outliers = norm.weight.abs().topk(OUTLIER_CHANNELS).indices  # the norm amplifies these
+        count = min(OUTLIER_CHANNELS, weight.shape[1] // 2)
+        outliers = norm.weight.abs().topk(count).indices  # the norm amplifies these
         self.outliers = nn.Buffer(outliers)
         self.ordinary = nn.Buffer(torch.ones(weight.shape[1]).index_fill(0, outliers, 0.0))  # (C,)
         self.exact_weight = nn.Buffer(weight[:, outliers].T.contiguous())  # (outliers, V)

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
-from decodelib.model.language_model import LanguageModel, Prompt
+from decodelib.model.prompts import Prompt
+
+if TYPE_CHECKING:  # which itself scores with a Reader
+    from decodelib.model.language_model import LanguageModel
 
 PAD = 0  # any id will do: nothing attends to padding
 PREFILL_TOKENS = 512
@@ -27,7 +30,7 @@ class Reader:
     """
 
     def __init__(
-        self, lm: LanguageModel, longest: int | None = None, use_cache: bool = True
+        self, lm: "LanguageModel", longest: int | None = None, use_cache: bool = True
     ) -> None:
         self.lm, self.use_cache = lm, use_cache
         self.capacity = min(longest or lm.context_length, lm.context_length)
@@ -42,6 +45,7 @@ class Reader:
     @torch.inference_mode()
     def logits(self, texts: Sequence[list[int]], last: int = 1) -> Tensor:
         """B lists of ids -> (B, last, V) logits for the last positions of each."""
+        self.lm.require_eval_mode()
         windows = [text[-self.lm.context_length :] for text in texts]
         if self.cache is not None:
             rows = [[PAD] * pad + ids for pad, ids in zip(self.padding, windows, strict=True)]
@@ -57,7 +61,8 @@ class Reader:
         if self.cache is not None and rows != list(range(len(self.seen))):
             shared = [  # between each row as it is and the row that takes its place
                 shared_length(self.seen[old], self.seen[new])
-                * (self.padding[old] == self.padding[new])
+                if self.padding[old] == self.padding[new]
+                else 0
                 for old, new in zip(range(len(self.seen)), rows, strict=False)
             ]
             self.cache.select(rows, shared)
@@ -81,7 +86,11 @@ class Reader:
         padding = torch.tensor(self.padding, device=self.lm.device) if any(self.padding) else None
         self.seen = rows
         # A long prompt goes in by parts, which skips much of the masked half of attention.
-        parts = 1 if self.cache is None else math.ceil(ids.shape[1] / PREFILL_TOKENS)
-        for part in ids.tensor_split(parts, dim=1):
-            logits = self.lm.net(part, self.cache, padding, last)
+        parts = 1 if self.cache is None else math.ceil(ids.shape[1] / max(PREFILL_TOKENS, 2 * last))
+        try:
+            for part in ids.tensor_split(parts, dim=1):
+                logits = self.lm.net(part, self.cache, padding, last)
+        except BaseException:  # an interruption may leave only some layers' caches written
+            self.cache = None
+            raise
         return logits.cpu()

@@ -1,18 +1,11 @@
 """Text to token ids and back."""
 
-import json
-import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-
-import tiktoken
-from tiktoken_ext.openai_public import r50k_pat_str
 
 from decodelib.limits import MAX_PROMPT_CHARACTERS, check_count
-
-END_OF_TEXT = "<|endoftext|>"
+from decodelib.model.prompts import plain_ids
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +27,13 @@ class Tokenizer:
             raise TypeError(f"text must be a string, not {type(text).__name__}.")
         check_count("The number of characters in a text", len(text), 0, MAX_PROMPT_CHARACTERS)
         return self.split(text)
+
+    def encode_continuation(self, text: str) -> list[int]:
+        """The ids of `text` after other text: without the space that some tokenizers put first."""
+        ids = self.encode(text)
+        if self.decode(ids) != text:  # let a line break take that space, then drop the break
+            ids = self.split("\n" + text)[len(self.split("\n")) :]
+        return ids if self.decode(ids) == text else self.spell(text)
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text of `ids`. Bytes that are not a whole character become U+FFFD."""
@@ -65,7 +65,7 @@ class Tokenizer:
 
     def checked(self, ids: Iterable[int]) -> list[int]:
         """`ids` as a list of plain integers, each of which names a token."""
-        plain = [operator.index(i) for i in ids]
+        plain = plain_ids(ids)
         for extreme in (min(plain, default=0), max(plain, default=0)):
             check_count("A token id", extreme, 0, self.vocab_size - 1)
         return plain
@@ -78,24 +78,3 @@ def check_tokenizer(rule: str, tokenizer: Tokenizer) -> None:
     if not isinstance(tokenizer, Tokenizer):
         kind = type(tokenizer).__name__
         raise TypeError(f"{rule} takes a tokenizer first, not a {kind}: {rule}(lm.tokenizer, ...).")
-
-
-def gpt2_tokenizer(vocab_file: Path) -> Tokenizer:
-    """GPT-2's byte-level BPE. Ids are in merge order, so vocab.json alone defines it."""
-    vocab: dict[str, int] = json.loads(vocab_file.read_bytes())
-    eos = vocab[END_OF_TEXT]
-    # The file spells the 68 bytes that do not print with the letters from U+0100 up.
-    unprintable = [byte for byte in range(256) if byte == 32 or not chr(byte).isprintable()]
-    to_bytes = dict(enumerate(unprintable, start=256))
-    pieces = tuple(
-        s.translate(to_bytes).encode("latin-1") for s in sorted(vocab, key=vocab.__getitem__)
-    )
-    encoding = tiktoken.Encoding(
-        "gpt2",
-        pat_str=r50k_pat_str,
-        mergeable_ranks={piece: i for i, piece in enumerate(pieces) if i != eos},
-        special_tokens={END_OF_TEXT: eos},
-    )
-    return Tokenizer(
-        pieces, lambda text: encoding.encode(text, allowed_special="all"), (eos,), frozenset([eos])
-    )

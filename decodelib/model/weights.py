@@ -1,7 +1,6 @@
 """Fill a GPT-2 from a published checkpoint."""
 
 import dataclasses
-import json
 from pathlib import Path
 
 from safetensors import safe_open
@@ -9,6 +8,7 @@ from torch import nn
 
 from decodelib.model.gpt2 import GPT2, Block, Config
 from decodelib.model.precision import convert_block, head_layer
+from decodelib.model.settings import read_settings
 
 # Variants of GPT-2 exist that change these. Ours is the original.
 ORIGINAL = {
@@ -18,18 +18,17 @@ ORIGINAL = {
     "scale_attn_by_inverse_layer_idx": False,
     "scale_attn_weights": True,
     "tie_word_embeddings": True,
-    "vocab_size": 50257,
     "architectures": ["GPT2LMHeadModel"],
 }
 
 
 def gpt2_config(folder: Path) -> Config | None:
     """The sizes of the model in `folder`, or None if it is not a plain GPT-2."""
-    settings = json.loads((folder / "config.json").read_bytes())
+    settings = read_settings(folder / "config.json")
     is_plain = settings.get("model_type") == "gpt2" and all(
         settings.get(key, value) == value for key, value in ORIGINAL.items()
     )
-    if not (is_plain and all((folder / f).exists() for f in ("vocab.json", "model.safetensors"))):
+    if not (is_plain and (folder / "model.safetensors").exists()):
         return None
     names = {field.name for field in dataclasses.fields(Config)}
     return Config(**{key: value for key, value in settings.items() if key in names})
