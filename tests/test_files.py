@@ -16,7 +16,8 @@ from safetensors.numpy import save_file
 import decodelib as dl
 from decodelib.cli import main
 from decodelib.commands import doctor
-from decodelib.model.files import COURSE_MODELS, model_folder
+from decodelib.model.files import model_folder
+from decodelib.model.pins import COURSE_MODELS
 from tests.helpers import DOG, GREEDY, decodelib, run
 from tests.mock_hub import mock_hub
 

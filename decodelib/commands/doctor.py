@@ -110,7 +110,7 @@ def run() -> int:
     }
     healthy = [report(name, check) for name, check in checks.items()]
     try:
-        from decodelib.model.files import COURSE_MODELS
+        from decodelib.model.pins import COURSE_MODELS
     except ImportError as error:
         print(f"FIX   models: cannot be checked ({error}). {REINSTALL}")
         return 1

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import astuple
 from typing import Any
 
-from decodelib.model.files import COURSE_MODELS, model_folder
+from decodelib.model.files import local_folder
 from decodelib.model.language_model import LanguageModel, Prompt
+from decodelib.model.pins import COURSE_MODELS, SHORT_NAMES
 from decodelib.rules.constraints import MinLength
 from decodelib.rules.filters import GREEDY_BELOW, MinP, Temperature, TopK, TopP, Typical
 from decodelib.rules.penalties import NoRepeatNgram, RepetitionPenalty
@@ -96,10 +97,11 @@ def transformers_code(
     if len(start) >= tokens or set(start) & set(lm.tokenizer.eos_ids):
         writing = ""  # the text is whole already
     name = COURSE_MODELS[lm.name].repo if lm.name in COURSE_MODELS else lm.name
+    folder = local_folder(SHORT_NAMES.get(lm.name, lm.name))  # by name, it would ask the hub
     return f"""import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
-folder = {str(model_folder(lm.name).resolve())!r}  # on another machine: {name!r}
+folder = {str(folder.resolve()) if folder else name!r}  # on another machine: {name!r}
 tokenizer = AutoTokenizer.from_pretrained(folder)
 model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
 eos = {list(lm.tokenizer.eos_ids)}

@@ -8,12 +8,11 @@ import itertools
 import random
 import sys
 import textwrap
-from pathlib import Path
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import decodelib as dl
-from decodelib.model.files import COURSE_MODELS
+from decodelib.model.files import own_folder
 from decodelib.model.tokenizer import Tokenizer
 from decodelib.rules.outside import closure_variables, default_arguments, is_library
 from decodelib.rules.protocol import is_pure
@@ -60,8 +59,8 @@ class Script:
 
     def _object(self, value: Any) -> str:
         if isinstance(value, dl.LanguageModel):
-            is_folder = value.name not in COURSE_MODELS and Path(value.name).is_dir()
-            name = str(Path(value.name).resolve()) if is_folder else value.name
+            folder = own_folder(value.name)
+            name = str(folder.resolve()) if folder else value.name
             return self.assign("lm", value, self.call(dl.load, name, precision=value.precision))
         if isinstance(value, Tokenizer):
             for model in (*self.values.values(), self.lm):
