@@ -190,8 +190,9 @@ def test_each_tokens_place_on_the_line_draws_that_token(weights, share):
         assert dl.draw(probs, place_on_line(probs, token, share)) == token
 
 
-@given(weights, st.integers(1, 100))
-def test_top_p_keeps_what_exact_arithmetic_keeps(weights, percent):
+@given(weights, st.integers(1, 100), st.sampled_from([0, 40]))
+def test_top_p_keeps_what_exact_arithmetic_keeps(weights, percent, padding):
+    weights = weights + [0] * padding  # which decides whether the far tail is sorted
     totals = np.cumsum(sorted(weights, reverse=True))
     expected = (100 * totals < percent * totals[-1]).sum() + 1
     assert len(survivors([w / sum(weights) for w in weights], [dl.TopP(percent / 100)])) == expected

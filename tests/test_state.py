@@ -86,6 +86,16 @@ class ContrastByHand:
         return logits - 0.5 * self.net(new, self.cache)[0, -1]
 
 
+class Recent:
+    def __init__(self):
+        self.tokens, self.when = [], {}
+
+    def __call__(self, logits, history):
+        self.tokens.append(history[-1])
+        self.when[history[-1]] = len(self.tokens)
+        return logits - torch.tensor([self.when.get(token, 0) / 3 for token in range(8)])
+
+
 def tally(logits, history, seen):
     seen[history[-1]] += 1
     return logits - torch.tensor([seen[token] for token in range(8)])
@@ -104,6 +114,7 @@ def vandal(logits, history):
 
 MAKERS = {
     "mirostat": Mirostat,
+    "list and dict": Recent,
     "module": Counts,
     "subclass": lambda: Cooling(4),
     "bound method": lambda: Noise().add,

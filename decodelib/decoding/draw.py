@@ -8,39 +8,40 @@ from torch import Tensor
 
 from decodelib.limits import check_count
 from decodelib.rules.probabilities import checked_probs, checked_uniform
-from decodelib.rules.ranking import likeliest_first
+from decodelib.rules.ranking import argmax, sort_descending, token_of_rank
 
 
 def draw(probs: Tensor, u: float) -> int:
     """Lay the probabilities end to end, likeliest first, and return the token that u lands on."""
     probs, u = checked_probs(probs), checked_uniform(u)
-    tokens = likeliest_first(probs)  # (N,) the ids of all that have a chance
-    ends = probs[tokens].double().cumsum(dim=-1)  # (N,) where each one's segment ends
-    passed = (ends[:-1] <= u * ends[-1]).sum()  # ends[-1] is 1, but for rounding
-    return int(tokens[passed])
+    lengths = sort_descending(probs)  # (V,)
+    ends = lengths.cumsum(dim=-1, dtype=torch.float64)  # (V,) where each segment ends
+    passed = int((ends <= u * ends[-1]).sum())  # ends[-1] is 1, but for rounding
+    return token_of_rank(probs, lengths, passed)
 
 
 def draw_by_race(probs: Tensor, seed: float) -> int:
     """Each token runs a random distance, at a speed equal to its probability. The first wins."""
     probs = checked_probs(probs)
     if probs.max() == 1:  # a lone runner, as in greedy decoding
-        return int(probs.argmax())
-    distances = -uniform_numbers(len(probs), seed).log()  # (V,) one for each id, around 1
+        return argmax(probs)
+    distances = random_distances(len(probs), seed)  # (V,) -ln u, with a new u for each id
     times = distances / probs  # (V,) infinite for a token that was removed
-    return int(times.argmin())
+    return argmax(-times)  # the shortest
 
 
-def uniform_numbers(count: int, seed: float) -> Tensor:
-    """Numbers in [0, 1), the same on every platform. float32 would be too coarse for the tail."""
+def random_distances(count: int, seed: float) -> Tensor:
+    """The same on every platform. u has 64 bits: the tail's tokens win only on a very short one."""
     generator = np.random.default_rng(random.Random(seed).getrandbits(128))
-    return torch.from_numpy(generator.random(count))
+    return torch.from_numpy(generator.random(count)).log_().float().neg_()
 
 
 def place_on_line(probs: Tensor, token: int, share: float) -> float:
     """The u that `draw` turns into `token`, this share of the way along the token's segment."""
-    p = probs.numpy(force=True).astype(float)  # (V,)
-    ahead = p[p > p[token]].sum() + p[token] * np.count_nonzero(p[:token] == p[token])
-    return float((ahead + share * p[token]) / p.sum())
+    p = probs.numpy(force=True)  # (V,)
+    own = float(p[token])
+    ahead = p[p > own].sum(dtype=float) + own * np.count_nonzero(p[:token] == own)
+    return float((ahead + share * own) / p.sum(dtype=float))
 
 
 def checked_seed(seed: int | None) -> int:

@@ -11,7 +11,7 @@ TINY = 1e-37  # stands in for 0 inside a logarithm, so that 0 log 0 counts as 0
 
 def entropy(probs: Tensor) -> float:
     """The average surprise of a draw, in bits. (V,) -> a number from 0 to log2(V)"""
-    probs = checked_probs(probs).float()
+    probs = checked_probs(probs)
     return abs((probs * probs.clamp(min=TINY).log2()).sum().item())
 
 

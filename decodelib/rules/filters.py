@@ -9,7 +9,7 @@ from decodelib.limits import check_count, check_number
 from decodelib.rules.history import History
 from decodelib.rules.masks import keep_likeliest, keep_only, remove_below
 from decodelib.rules.protocol import pure
-from decodelib.rules.ranking import argsort, running_totals, sort_descending
+from decodelib.rules.ranking import argmax, argsort, likeliest_first, running_totals
 
 GREEDY_BELOW = 1e-5  # a smaller temperature is argmax in all but name, and could overflow
 
@@ -26,7 +26,7 @@ class Temperature:
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
         if self.t < GREEDY_BELOW:  # the limit as t falls to 0: only the leader is left
-            return keep_only(logits, [int(logits.argmax())])
+            return keep_only(logits, [argmax(logits)])
         return logits / self.t
 
 
@@ -60,7 +60,7 @@ class TopP:
     def __call__(self, logits: Tensor, history: History) -> Tensor:
         if self.p == 1:
             return logits
-        probs = sort_descending(logits.softmax(dim=-1))  # (V,)
+        probs = likeliest_first(logits.softmax(dim=-1), enough=self.p)
         short_of_p = int((running_totals(probs) < self.p).sum())
         return keep_likeliest(logits, short_of_p + 1)  # the token that crosses p stays
 

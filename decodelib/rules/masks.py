@@ -19,8 +19,8 @@ def keep_likeliest(logits: Tensor, count: int) -> Tensor:
     """Remove all but the `count` largest. A tie goes to the higher id, as in transformers."""
     z = logits.numpy(force=True)  # (V,)
     cut = np.partition(z, -count)[-count]
-    surplus = np.count_nonzero(z >= cut) - count
-    return remove(remove_below(logits, float(cut)), np.flatnonzero(z == cut)[:surplus].tolist())
+    kept, surplus = remove_below(logits, float(cut)), np.count_nonzero(z >= cut) - count
+    return remove(kept, np.flatnonzero(z == cut)[:surplus].tolist()) if surplus else kept
 
 
 def remove(logits: Tensor, tokens: list[int]) -> Tensor:

@@ -20,7 +20,7 @@ def checked_probs(probs: Tensor) -> Tensor:
             f"probs must be at least 0 and add up to 1, but the least is {least:.3g} and the total "
             f"is {total:.3g}. If these are logits, pass logits.softmax(dim=-1)."
         )
-    return probs.detach().cpu()
+    return probs.detach().cpu().float()
 
 
 def checked_uniform(u: float) -> float:

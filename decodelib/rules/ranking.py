@@ -1,4 +1,4 @@
-"""Sorting, through NumPy: on a CPU it is ten times as quick at it as torch."""
+"""Sorting and searching, through NumPy: on a CPU it is several times quicker than torch."""
 
 import numpy as np
 import torch
@@ -12,18 +12,31 @@ def sort_descending(values: Tensor) -> Tensor:
     return torch.from_numpy(np.sort(values.numpy(force=True))).flip(0)
 
 
+def likeliest_first(probs: Tensor, enough: float) -> Tensor:
+    """sort_descending, for a reader who stops at a total of `enough`: the far tail is one entry."""
+    p = probs.numpy(force=True)  # (V,)
+    matters = p >= (1 - enough) / len(p) / 2  # all the others together hold less than 1 - enough
+    if np.count_nonzero(matters) > len(p) / 4:  # picking them out would cost more than it saves
+        return sort_descending(probs)
+    head = np.sort(p[matters])[::-1]
+    return torch.from_numpy(np.append(head, p.sum(dtype=float) - head.sum(dtype=float)))
+
+
 def argsort(values: Tensor) -> Tensor:
     """values.argsort(): the ids, smallest value first. (V,) -> (V,)"""
     return torch.from_numpy(values.numpy(force=True).argsort())
 
 
-def likeliest_first(probs: Tensor) -> Tensor:
-    """The ids of the N tokens that have a chance. Equals stay in order of id. (V,) -> (N,)"""
-    p = probs.float().numpy(force=True)
-    ids = np.flatnonzero(p > 0)
-    # Positive floats sort as their bits do, so one whole number can hold both sort keys.
-    keys = (-p[ids].view(np.int32).astype(np.int64) << 32) + ids
-    return torch.from_numpy(np.sort(keys) & 0xFFFF_FFFF)
+def argmax(values: Tensor) -> int:
+    """values.argmax(): the id of the largest. (V,) -> an id"""
+    return int(values.numpy(force=True).argmax())
+
+
+def token_of_rank(probs: Tensor, ranked: Tensor, rank: int) -> int:
+    """The id of ranked[rank], where `ranked` is `probs` sorted. Equals stand in order of id."""
+    p = probs.numpy(force=True)  # (V,)
+    value = ranked[rank].item()
+    return int(np.flatnonzero(p == value)[rank - np.count_nonzero(p > value)])
 
 
 def running_totals(probs: Tensor) -> Tensor:

@@ -28,6 +28,21 @@ def is_fixed(value: object) -> bool:
     return isinstance(value, LanguageModel | Tokenizer | HasTraits) or is_pure(value)
 
 
+def is_flat(value: Any) -> bool:
+    """Whether this is a list, set or dict of plain values, such as every token's text.
+
+    One of those is copied or compared many times quicker whole than item by item.
+    """
+    if type(value) is dict:
+        return is_flat([*value, *value.values()])
+    return type(value) in (list, set) and set(map(type, value)) <= {int, float, str, bytes, bool}
+
+
+def snapshot(value: Any, calls: int) -> object:
+    """Something that equals a later snapshot only if `value` has not changed."""
+    return value.copy() if is_flat(value) else Survey(value, calls).fingerprint
+
+
 class Survey(pickle.Pickler):
     """pickle knows its way through any object, so we let it walk, and note what it meets.
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from decodelib.rules.outside import Code, outside_values
 from decodelib.rules.protocol import Rule, is_pure
-from decodelib.rules.survey import Survey
+from decodelib.rules.survey import Survey, is_flat, snapshot
 
 HOW_TO_KEEP_STATE = """\
 Keep the state in attributes of an object, as plain values. Each text then gets its own copy:
@@ -35,7 +35,7 @@ class Place(NamedTuple):
     description: str
 
 
-Look = dict[Place, bytes]  # a fingerprint of what each place holds
+Look = dict[Place, object]  # a snapshot of what each place holds
 
 
 class Watch:
@@ -57,20 +57,23 @@ class Watch:
             if id(code) not in self.code:
                 self.code[id(code)] = code
                 values = list(outside_values(code).values())
-                survey = Survey(values)
+                survey = Survey([value for value in values if not is_flat(value)])
                 self.shared |= {id(value): value for value in (*values, *survey.fixed)}
                 self._follow(survey.code)
 
     def copy(self, rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
         """The same rules, with their own attributes."""
+        own = [rule for rule in rules if id(rule) not in self.shared]
+        attributes = [value for rule in own for value in getattr(rule, "__dict__", {}).values()]
+        done = {id(value): value.copy() for value in attributes if is_flat(value)} | self.shared
         try:
-            return copy.deepcopy(rules, memo=dict(self.shared))
+            return copy.deepcopy(rules, memo=done)
         except (TypeError, RuntimeError) as error:
             problem = f"Each text needs its own copy of the rules, and copying failed: {error}"
             raise SharedState(f"{problem}\n{HOW_TO_KEEP_STATE}") from None
 
     def look(self) -> Look:
-        return {place: Survey(value, self.calls).fingerprint for place, value in self._places()}
+        return {place: snapshot(value, self.calls) for place, value in self._places()}
 
     def _places(self) -> Iterator[tuple[Place, Any]]:
         for value in self.uncopied:
@@ -86,7 +89,7 @@ class Watch:
 
 
 def differences(old: Look, new: Look) -> set[Place]:
-    return {place for place, _ in old.items() ^ new.items()}
+    return {place for place in {*old, *new} if old.get(place) != new.get(place)}
 
 
 def fingerprint(rule: Rule) -> tuple[bytes, Look] | None:

@@ -102,7 +102,7 @@ for probs in (torch.tensor([0.5, 0.35, 0.1, 0.05]), torch.tensor([0.95, 0.03, 0.
 source(dl.TopP.__call__)
 
 # %% [markdown]
-# Sort, take running totals, count those that are still short of $p$, and keep one token more than that.
+# Sort, take running totals, count those that are still short of $p$, and keep one token more than that. (`enough` only saves time: the far tail need not be sorted.)
 
 # %% [markdown]
 # ## Explore: peaked beside flat

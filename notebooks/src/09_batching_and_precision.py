@@ -160,13 +160,16 @@ labelled_points(
 )
 
 # %% [markdown]
-# Up is faster and left is more faithful. fp16's error is negligible. int8's is a hundred times larger or more, though still small. Speed depends on whether there is fast code for the format on your processor: on ours, bf16 does much worse than fp16 with the same bytes. Where there is no such code, the library rounds the weights but keeps them in fp32, and the point lies near the line.
+# Up is faster and left is more faithful. fp16's error is negligible. int8's is fifty to several hundred times larger, though still small. Speed depends on whether your processor has fast code for the format; `decodelib doctor` lists those. Where there is none, the library rounds the weights but keeps them in fp32, and the point lies on or below the line. That is so for bf16 and int8 in the saved chart.
 #
 # From here on, lessons that write in bulk load `precision="fp16"`.
 
 # %% tags=["claims"]
+from decodelib.model import kernels
+
 assert errors["fp16"] < 1e-4 and errors["fp16"] < errors["bf16"] < errors["int8"] < 1e-2
-assert errors["int8"] / errors["fp16"] > 100
+# The fast kernel rounds the inputs too.
+assert (100 if kernels.available("int8") else 50) < errors["int8"] / errors["fp16"] < 1000
 
 # %% [markdown]
 # ## Explore: a trap in bf16
