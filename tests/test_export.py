@@ -100,6 +100,7 @@ def with_helpers(logits, history):
 class Base:
     def __init__(self):
         self.seen, self.rng = Counter(), random.Random(4)
+        self.other = np.random.default_rng()
 
 class Tired(Base):
     strength = 2.0
@@ -107,7 +108,7 @@ class Tired(Base):
     def __call__(self, logits, history):
         self.seen[history[-1]] += 1
         for token, count in self.seen.items():
-            logits[token] -= self.strength * count * self.rng.random()
+            logits[token] -= self.strength * count * self.rng.random() * self.other.random()
         return logits
 
 @dataclass(frozen=True)
@@ -139,14 +140,13 @@ def in_a_notebook(cell, **names):
 
 def test_decodelib_code_prints_the_same_text_in_a_fresh_process(lm, draft, cut_network, tmp_path):
     rules = [
-        dl.ForceTokens([64]),
         dl.BadWords(draft.tokenizer, ["it's"]),
         *in_a_notebook(NOTEBOOK, lm=lm)["mine"],  # whose lm is not the model that writes
         my_rule,
         dl.FrequencyPenalty(0.5),
     ]
-    code = decodelib_code(draft, AWKWARD, rules, 12, 3)
-    assert printed_by(code, tmp_path) == dl.generate(draft, AWKWARD, rules, 12, 3).text
+    code = decodelib_code(draft, AWKWARD, rules, 12, 3, start=[64])
+    assert printed_by(code, tmp_path) == dl.generate(draft, AWKWARD, rules, 12, 3, start=[64]).text
     assert cut_network == []
 
 
@@ -164,7 +164,7 @@ def test_transformers_code_prints_the_same_greedy_text_in_a_fresh_process(
     (folder / "generation_config.json").write_text(json.dumps(MODEL_SETTINGS))
     lm = dl.load(folder) if start else draft
     rules = [dl.RepetitionPenalty(1.2), dl.MinLength(4), *GREEDY, dl.TopP(0.9)]
-    expected = dl.generate(lm, AWKWARD, [dl.ForceTokens(start), *rules], 9).text
+    expected = dl.generate(lm, AWKWARD, rules, 9, start=start).text
     assert printed_by(transformers_code(lm, AWKWARD, rules, 9, 3, start), tmp_path) == expected
     assert cut_network == []
     shutil.rmtree(folder)

@@ -201,6 +201,14 @@ def test_a_stream_that_was_left_between_steps_goes_on_and_then_stays_finished(ti
     assert list(steps) == []
 
 
+def test_a_name_in_place_of_a_model_and_a_step_past_the_end_are_explained(tiny):
+    for call in (dl.generate, dl.beam_search, dl.Reader, lambda lm, p: dl.speculate(lm, tiny, p)):
+        with pytest.raises(TypeError, match="model from dl.load.*not a str"):
+            call("gpt2", "a")
+    with pytest.raises(ValueError, match="index of a step.* to 0, not 99"):
+        dl.generate(tiny, "a", [], 1).distribution(99)
+
+
 def test_bulk_runs_can_leave_the_logits_out(tiny):
     trace = dl.generate(tiny, "a", keep_logits=False)
     assert all(step.logits is None for step in trace.steps)

@@ -227,4 +227,6 @@ def test_u_must_be_on_the_line(u):
 def test_probabilities_come_in_any_usual_form():
     for probs in ([0.25, 0.75], np.array([0.25, 0.75]), torch.tensor([0.25, 0.75]).bfloat16()):
         assert [dl.draw(probs, u) for u in (0, np.float32(0.7), torch.tensor(0.8))] == [1, 1, 0]
+        for seed in (np.int64(3), torch.tensor(3)):
+            assert dl.draw_by_race(probs, seed) == dl.draw_by_race(probs, 3)
         assert dl.entropy(probs) == pytest.approx(0.8113, abs=1e-4)

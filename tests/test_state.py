@@ -1,5 +1,6 @@
 """A student's rule with state, random numbers or a second model, in every decoder."""
 
+import contextlib
 import functools
 import itertools
 import math
@@ -59,12 +60,26 @@ class Cooling(dl.Temperature):
         return logits * self.calls / self.t
 
 
-class Noise:
+class Locked:
     def __init__(self):
-        self.rng, self.lock = np.random.default_rng(0), threading.Lock()
+        self.total, self.lock, self.module = 0, threading.Lock(), math
 
     def add(self, logits, history):
-        return logits + torch.tensor(self.rng.normal(size=8), dtype=torch.float32)
+        with self.lock:
+            self.total += history[-1]
+        return logits * (2 + self.module.sin(self.total))
+
+
+class Learned(torch.nn.Module):
+    """Its state would carry a gradient, which cannot be copied."""
+
+    def __init__(self):
+        super().__init__()
+        self.t, self.mean = torch.nn.Parameter(torch.tensor(0.8)), 0
+
+    def forward(self, logits, history):
+        self.mean = 0.5 * self.mean + history[-1] * self.t / 4
+        return logits - self.mean.item() * torch.arange(8)
 
 
 class Contrast:
@@ -117,7 +132,8 @@ MAKERS = {
     "list and dict": Recent,
     "module": Counts,
     "subclass": lambda: Cooling(4),
-    "bound method": lambda: Noise().add,
+    "bound method": lambda: Locked().add,
+    "parameter": Learned,
     "partial": lambda: functools.partial(tally, seen=Counter()),
     "reader": Contrast,
     "cache": ContrastByHand,
@@ -274,6 +290,47 @@ def test_random_numbers_follow_the_seed_and_differ_by_row_step_and_rule(coin):
     assert one_beam(seed=5).hypotheses[0].tokens == plain != one_beam().hypotheses[0].tokens
 
 
+GENERATORS = {
+    "random": (lambda: random.Random(0), lambda rng: rng.random()),
+    "numpy": (np.random.default_rng, lambda rng: rng.random()),
+    "old numpy": (lambda: np.random.RandomState(0), lambda rng: rng.rand()),
+    "torch": (torch.Generator, lambda rng: torch.rand(1, generator=rng).item()),
+}
+
+
+@pytest.mark.parametrize(("make", "number"), GENERATORS.values(), ids=GENERATORS)
+def test_a_generator_in_an_attribute_gives_each_row_its_own_numbers(make, number):
+    class Picks:
+        def __init__(self):
+            self.rng = make()
+
+        def __call__(self, logits, history):
+            return torch.eye(8)[int(7 * number(self.rng))].log()
+
+    rules = [Picks()]
+    rows = dl.generate_batch(LM, ["a"] * 5, rules, TOKENS, 0)
+    assert len({row.text for row in rows}) == 5
+    assert dl.generate(LM, "a", rules, TOKENS, rows[3].seed).text == rows[3].text
+    assert dl.speculate(LM, SMALL, "a", rules, 3, TOKENS, rows[3].seed).text == rows[3].text
+    assert rows[3].distribution(6, [dl.Temperature(1), *rules]).argmax() == rows[3].tokens[6]
+
+
+@each_rule
+def test_a_branch_leaves_the_rules_as_they_were_up_to_the_swap(make):
+    rules = [NO_EOS, make()]
+    trace = dl.generate(LM, "abc", rules, TOKENS, 0)
+    same = dl.generate(LM, "abc", rules, TOKENS, 0, start=trace.tokens[:6])
+    other = (trace.tokens[6] + 1) % 7
+    branch = dl.generate(LM, "abc", rules, TOKENS, 0, start=[*trace.tokens[:6], other])
+    assert same.tokens == trace.tokens and branch.tokens[:7] == [*trace.tokens[:6], other]
+    assert torch.equal(branch.distribution(6), trace.distribution(6))
+
+
+def test_a_branch_may_take_a_token_that_the_rules_removed():
+    (step,) = dl.generate(LM, "abc", [dl.NoRepeatNgram(1)], 1, start=[0]).steps
+    assert (step.token, step.probability) == (0, pytest.approx(math.exp(step.log_prob)))
+
+
 def test_a_rules_random_numbers_are_independent_of_the_draws():
     def halves(logits, history):
         return (
@@ -394,7 +451,7 @@ def test_state_that_cannot_be_copied_works_alone_and_is_refused_elsewhere(make):
     for goes_wrong in (
         lambda rules: dl.generate_batch(LM, ["a", "b"], rules, 5),
         lambda rules: dl.beam_search(LM, "a", rules, 2, 5),
-        lambda rules: dl.speculate(LM, SMALL, "a", rules, 2, 5),
+        lambda rules: dl.speculate(LM, SMALL, "a", rules, 3, 5, seed=0),
         lambda rules: trace.distribution(3, rules),
     ):
         with pytest.raises(dl.SharedState, match="(?s)keeps state in .*class MyRule"):
@@ -427,6 +484,33 @@ def test_logs_constants_and_settings_are_not_state():
     assert rows[3].tokens == dl.generate(LM, PROMPTS[3], [rule], TOKENS, rows[3].seed).tokens
     for step in dl.stream(LM, "a", [rule], TOKENS):  # the caller may steer it between steps
         table[0] += step.token + 1
+
+
+@pytest.mark.parametrize(
+    ("line", "is_log"),
+    [
+        ("log['a'].append(n)", True),
+        ("log.setdefault(n, []).append(n)", True),
+        ("counts[n] += 1", True),
+        ("counts[n] = n", True),
+        ("counts.update([n])", True),
+        ("calls += 1; print('call', calls, f'{len(log)}', end='')", True),
+        ("counts[n] += 1; n = counts[n]", False),
+        ("calls += 1; n = calls", False),
+        ("n = (calls := calls + 1)", False),
+        ("calls += 1; logits[calls % 8] = 0", False),
+        ("calls += 1; log['a'].append(calls); n = len(log['a'])", False),
+        ("n = counts.setdefault(len(counts), len(counts))", False),
+        ("calls += 1; calls % 2 and logits.mul_(2)", False),
+        ("calls += 1; n = print(end='') or calls", False),
+        ("log['a'].append(n)\n for n in log['a']: pass", False),
+    ],
+)
+def test_logging_is_told_from_reading(line, is_log):
+    names = {"log": {"a": []}, "counts": Counter(), "calls": 0}
+    exec(f"def rule(logits, h):\n global calls\n n = h[-1]\n {line}\n return logits + n", names)
+    with contextlib.nullcontext() if is_log else pytest.raises(dl.SharedState):
+        assert dl.generate_batch(LM, ["a", "b"], [NO_EOS, names["rule"]], 3)
 
 
 def test_a_rule_that_comes_to_hold_something_uncopyable_says_so():

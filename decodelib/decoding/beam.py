@@ -11,7 +11,7 @@ from torch import Tensor
 from decodelib.decoding.draw import checked_seed
 from decodelib.limits import MAX_BEAMS, MAX_NEW_TOKENS, check_count, check_number
 from decodelib.model.language_model import LanguageModel, Prompt
-from decodelib.model.reader import Reader
+from decodelib.model.reader import Reader, check_model
 from decodelib.model.tokenizer import Tokenizer
 from decodelib.rules.history import History
 from decodelib.rules.masks import keep_only, remove
@@ -161,6 +161,7 @@ def beam_search(
     Once `beams` texts have finished, the search ends at once (early_stopping=True), when no live
     beam would beat them by ending now (False), or when none could at any length ("never").
     """
+    check_model(lm)
     rules, seed = checked_rules(rules), checked_seed(seed)
     settings = BeamSettings(rules, beams, max_new_tokens, length_penalty, early_stopping, seed)
     return search_together(lm, [prompt], settings, use_cache)[0]

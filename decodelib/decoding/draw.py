@@ -12,7 +12,7 @@ from decodelib.rules.ranking import argmax, sort_descending, token_of_rank
 
 
 def draw(probs: Tensor, u: float) -> int:
-    """Lay the probabilities end to end, likeliest first, and return the token that u lands on."""
+    """Lay the probabilities end to end, likeliest first, and see where u lands."""
     probs, u = checked_probs(probs), checked_uniform(u)
     lengths = sort_descending(probs)  # (V,)
     ends = lengths.cumsum(dim=-1, dtype=torch.float64)  # (V,) where each segment ends
@@ -21,7 +21,7 @@ def draw(probs: Tensor, u: float) -> int:
 
 
 def draw_by_race(probs: Tensor, seed: float) -> int:
-    """Each token runs a random distance, at a speed equal to its probability. The first wins."""
+    """Each token runs a random distance, with its probability as its speed."""
     probs = checked_probs(probs)
     if probs.max() == 1:  # a lone runner, as in greedy decoding
         return argmax(probs)
@@ -32,6 +32,7 @@ def draw_by_race(probs: Tensor, seed: float) -> int:
 
 def random_distances(count: int, seed: float) -> Tensor:
     """The same on every platform. u has 64 bits: the tail's tokens win only on a very short one."""
+    seed = np.asarray(seed).item()  # a plain number, from NumPy's or torch's too
     generator = np.random.default_rng(random.Random(seed).getrandbits(128))
     return torch.from_numpy(generator.random(count)).log_().float().neg_()
 

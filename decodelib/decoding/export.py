@@ -115,7 +115,12 @@ print(tokenizer.decode(written, clean_up_tokenization_spaces=False))"""
 
 
 def decodelib_code(
-    lm: LanguageModel, prompt: Prompt, rules: Sequence[Rule], tokens: int, seed: int
+    lm: LanguageModel,
+    prompt: Prompt,
+    rules: Sequence[Rule],
+    tokens: int,
+    seed: int,
+    start: Sequence[int] = (),
 ) -> str:
     """A script that writes the same text, with the source of any rules that are the student's."""
     script = Script(lm)
@@ -127,8 +132,10 @@ def decodelib_code(
         listed = script.assign("rules", rules, script.expression(list(rules)))
     except NotExpressible as reason:
         return comment(f"{reason} Copy your rule from its cell, and pass it to dl.generate.")
-    call = f"dl.generate({model}, {prompt!r}, {listed}, max_new_tokens={tokens}, seed={seed})"
-    return f"{script.setup}\nprint({call}.text)"
+    except (RecursionError, SyntaxError):  # a list that holds itself; source that moved
+        return comment("A rule cannot be written out. Copy it from its cell.")
+    settings = f"max_new_tokens={tokens}, seed={seed}" + (f", start={list(start)}" if start else "")
+    return f"{script.setup}\nprint(dl.generate({model}, {prompt!r}, {listed}, {settings}).text)"
 
 
 def comment(text: str) -> str:

@@ -9,7 +9,7 @@ from decodelib.decoding.row import Row
 from decodelib.decoding.text import Stop, TextStream, checked_stops
 from decodelib.decoding.trace import Step, Trace, check_room_for_logits
 from decodelib.model.language_model import LanguageModel, Prompt
-from decodelib.model.reader import Reader
+from decodelib.model.reader import Reader, check_model
 from decodelib.rules.own import OwnRules
 from decodelib.rules.protocol import Rule, checked_rules, is_pure
 from decodelib.rules.watch import fingerprint
@@ -59,9 +59,10 @@ def stream(
     stop: Stop = None,
     use_cache: bool = True,
     keep_logits: bool = True,
+    start: Sequence[int] = (),
 ) -> Stream:
     """Continue `prompt` one step at a time. The steps' texts join up to the whole text."""
-    rows = start_rows(lm, [prompt], rules, max_new_tokens, seed, stop, keep_logits)
+    rows = start_rows(lm, [prompt], rules, max_new_tokens, seed, stop, keep_logits, start)
     return Stream(rows[0], decode(lm, rows, use_cache))
 
 
@@ -74,9 +75,10 @@ def generate(
     stop: Stop = None,
     use_cache: bool = True,
     keep_logits: bool = True,
+    start: Sequence[int] = (),
 ) -> Trace:
     """Continue `prompt` until EOS, a stop string or `max_new_tokens`. No rules: pure sampling."""
-    steps = stream(lm, prompt, rules, max_new_tokens, seed, stop, use_cache, keep_logits)
+    steps = stream(lm, prompt, rules, max_new_tokens, seed, stop, use_cache, keep_logits, start)
     for _ in steps:
         pass
     return steps.trace
@@ -91,9 +93,10 @@ def generate_batch(
     stop: Stop = None,
     use_cache: bool = True,
     keep_logits: bool = True,
+    start: Sequence[int] = (),
 ) -> list[Trace]:
     """Continue several prompts together. Repeat a prompt to get independent samples of it."""
-    rows = start_rows(lm, prompts, rules, max_new_tokens, seed, stop, keep_logits)
+    rows = start_rows(lm, prompts, rules, max_new_tokens, seed, stop, keep_logits, start)
     for group in groups(rows, lm.context_length):
         for _ in decode(lm, group, use_cache):
             pass
@@ -125,8 +128,10 @@ def start_rows(
     seed: int | None,
     stop: Stop,
     keep_logits: bool,
+    start: Sequence[int] = (),
 ) -> list[Row]:
     """Check the whole request before any of it runs."""
+    check_model(lm)
     if isinstance(prompts, str):
         raise TypeError("prompts must be a list of prompts. For a single one, call generate.")
     limits.check_count("The number of prompts", len(prompts), 0, limits.MAX_PROMPTS)
@@ -136,11 +141,12 @@ def start_rows(
         recorded = sum(not is_pure(rule) for rule in rules)
         check_room_for_logits(len(prompts) * max_new_tokens * max(1, recorded), lm.tokenizer)
     own, fingerprints = OwnRules(rules), [fingerprint(rule) for rule in rules]
-    rows, total = [], 0
+    start, rows, total = lm.tokenizer.checked(start), [], 0
     for index, prompt in enumerate(prompts):
         ids = lm.prompt_ids(prompt)
         trace = Trace(lm.tokenizer, ids, rules, row_seed(seed, index), fingerprints)
-        rows.append(Row(trace, TextStream(lm.tokenizer, stops, max_new_tokens), own, keep_logits))
+        output = TextStream(lm.tokenizer, stops, max_new_tokens)
+        rows.append(Row(trace, output, own, keep_logits, start))
         total += rows[-1].full_length
         limits.check_count("The number of tokens in a batch", total, 0, limits.MAX_BATCH_TOKENS)
     return rows

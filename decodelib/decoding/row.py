@@ -14,9 +14,9 @@ from decodelib.rules.protocol import is_pure
 
 class Row:
     def __init__(
-        self, trace: Trace, output: TextStream, rules: OwnRules, keep_logits: bool
+        self, trace: Trace, output: TextStream, rules: OwnRules, keep_logits: bool, start: list[int]
     ) -> None:
-        self.trace, self.output, self.keep_logits = trace, output, keep_logits
+        self.trace, self.output, self.keep_logits, self.start = trace, output, keep_logits, start
         self.rng = text_rng(trace.seed, trace.prompt_tokens)
         # A rule may hold a cache, so a row has its own copy only from its first step to its last.
         self.fresh_rules = self.rules = rules
@@ -36,6 +36,9 @@ class Row:
         stages = self.rules.stages(logits, history)
         probs = stages[-1].softmax(dim=-1)  # (V,)
         token = draw_by_race(probs, seed=self.rng.random())
+        if len(self.trace.steps) < len(self.start):  # the rules go on as if it had been drawn
+            token = self.start[len(self.trace.steps)]
+            probs = probs if probs[token] > 0 else logits.softmax(dim=-1)
 
         recorded = [i for i, rule in enumerate(self.trace.rules) if not is_pure(rule)]
         step = Step(

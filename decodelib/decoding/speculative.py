@@ -12,7 +12,7 @@ from decodelib.decoding.text import Stop, StopReason, TextStream, checked_stops
 from decodelib.decoding.trace import check_room_for_logits
 from decodelib.limits import MAX_LOOKAHEAD, MAX_NEW_TOKENS, check_count
 from decodelib.model.language_model import LanguageModel, Prompt
-from decodelib.model.reader import Reader
+from decodelib.model.reader import Reader, check_model
 from decodelib.rules.history import History
 from decodelib.rules.own import OwnRules
 from decodelib.rules.protocol import Rule
@@ -87,6 +87,7 @@ def speculate(
     keep_logits: bool = True,
 ) -> Speculation:
     """Continue `prompt` with exactly the distribution of `generate`, in fewer passes of `lm`."""
+    check_model(lm)
     check_count("lookahead", lookahead, 1, MAX_LOOKAHEAD)
     check_count("max_new_tokens", max_new_tokens, 0, MAX_NEW_TOKENS)
     if keep_logits:

@@ -8,7 +8,7 @@ from types import FunctionType
 from torch import Tensor
 
 from decodelib.decoding.text import StopReason
-from decodelib.limits import MAX_KEPT_LOGITS_BYTES
+from decodelib.limits import MAX_KEPT_LOGITS_BYTES, check_count
 from decodelib.model.tokenizer import Tokenizer
 from decodelib.rules.history import History
 from decodelib.rules.own import OwnRules
@@ -85,6 +85,7 @@ class Trace:
 
     def stages(self, index: int, rules: Sequence[Rule] | None = None) -> list[Tensor]:
         """The logits of step `index` before any rule, then after each one."""
+        check_count("The index of a step", index, -len(self.steps), len(self.steps) - 1)
         if rules is None:
             step = self.steps[index]
             return stages(self._logits(index), self.rules, self.history(index), step.outputs)

@@ -35,8 +35,8 @@ def plain_id(token: Any) -> int:
         )
     if isinstance(token, str):
         raise TypeError(
-            "Token ids must be whole numbers, not strings. Give a text as one string, or give "
-            "several prompts to generate_batch."
+            "Token ids must be whole numbers, not strings. Give one text, as one string. Only "
+            "generate_batch takes several."
         )
     # torch.multinomial(probs, 1) gives one id as a tensor of shape (1,).
     if isinstance(token, Sequence) or math.prod(getattr(token, "shape", ())) != 1:

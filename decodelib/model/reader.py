@@ -16,6 +16,12 @@ PAD = 0  # any id will do: nothing attends to padding
 PREFILL_TOKENS = 512
 
 
+def check_model(lm: object) -> None:
+    if not hasattr(lm, "prompt_ids"):
+        kind = type(lm).__name__
+        raise TypeError(f'The first argument must be a model from dl.load("gpt2"), not a {kind}.')
+
+
 def shared_length(a: list[int], b: list[int]) -> int:
     """How many tokens the two have in common at their start."""
     size = min(len(a), len(b))
@@ -32,6 +38,7 @@ class Reader:
     def __init__(
         self, lm: "LanguageModel", longest: int | None = None, use_cache: bool = True
     ) -> None:
+        check_model(lm)
         self.lm, self.use_cache = lm, use_cache
         self.capacity = min(longest or lm.context_length, lm.context_length)
         self.cache: Any = None

@@ -1,13 +1,16 @@
-"""Makes a rule that calls random.random() or torch.rand() follow the text's seed."""
+"""Makes a rule's random numbers follow the text's seed, whichever generator they come from."""
 
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
 
 from decodelib.rules.history import History
+
+Generator = random.Random | np.random.Generator | np.random.RandomState | torch.Generator
 
 
 @contextmanager
@@ -27,3 +30,19 @@ def seeded_globals(history: History) -> Iterator[None]:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
         torch.set_rng_state(torch_state)
+
+
+def mix_in(seed: int | str | None, generator: Generator) -> None:
+    """Stir a text's seed into its copy of a generator, or all the copies would draw alike."""
+    if isinstance(generator, torch.Generator):
+        own = torch.rand((), generator=generator, device=generator.device).item()
+    else:
+        own = generator.random()
+    mixed = random.Random(f"{seed} {own}").getrandbits(32)
+    if isinstance(generator, torch.Generator):
+        generator.manual_seed(mixed)
+    elif isinstance(generator, np.random.Generator):
+        kind: Any = type(generator.bit_generator)
+        generator.bit_generator.state = kind(mixed).state
+    else:
+        generator.seed(mixed)

@@ -1,21 +1,18 @@
 """What a student's code reaches for by name: globals, a closure's variables, class attributes."""
 
-import dis
 import inspect
 import os
 import sys
 import sysconfig
-from collections import deque
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
+
+from decodelib.rules.uses import uses
 
 Code = FunctionType | type | ModuleType
 LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), f"{Path(__file__).parents[1]}{os.sep}")
-LOADS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF"}
-LOG_TYPES = (list, set, deque, int, float)
 
 
 def is_library(code: Code) -> bool:
@@ -62,22 +59,9 @@ def default_arguments(function: FunctionType) -> dict[str, Any]:
 def variables_read(function: FunctionType) -> dict[str, Any]:
     """Its globals and closure, without any log that it only adds to: that cannot sway a result."""
     closure, values = closure_variables(function), {}
-    for name, only_adds in uses(function.__code__):
+    for name, only_logs in uses(function.__code__):
         scope = closure if name in closure else function.__globals__
-        if name in scope and not (only_adds and isinstance(scope[name], LOG_TYPES)):
+        # The `append` of a student's own class could do anything.
+        if name in scope and not (only_logs and is_library(type(scope[name]))):
             values[name] = scope[name]
     return values
-
-
-@lru_cache(maxsize=256)
-def uses(code: CodeType) -> list[tuple[str, bool]]:
-    """Each use of an outside name, and whether it is just `name.append(x)` or `name += 1`."""
-    steps, found = list(dis.get_instructions(code)), []
-    for i, step in enumerate(steps):
-        if step.opname in LOADS:
-            after = [(later.opname.split("_")[0], later.argval) for later in steps[i + 1 : i + 4]]
-            appends = after[0] in (("LOAD", "append"), ("LOAD", "extend"), ("LOAD", "add"))
-            counts = after[2:] == [("STORE", step.argval)] and after[1][0] == "BINARY"
-            found.append((step.argval, appends or counts))
-    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    return found + [use for function in inner for use in uses(function)]

@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from torch import Tensor
 
+from decodelib.rules.chance import mix_in
 from decodelib.rules.history import History
 from decodelib.rules.protocol import Rule, checked_rules, stages
+from decodelib.rules.survey import Survey
 from decodelib.rules.watch import Watch, differences
 
 
@@ -30,6 +32,8 @@ class OwnRules:
     ) -> list[Tensor]:
         """Take one step. State that cannot be copied is fine until another text has touched it."""
         harm = "the rows, beams or guesses that are written together would change each other"
+        if self.watch.generators and not history.generated:
+            self._seed_generators(history)
         before = self.watch.look()
         changed_meanwhile = differences(self.last_look, before)
         self.watch.refuse(changed_meanwhile, harm)
@@ -43,6 +47,11 @@ class OwnRules:
             changed_meanwhile, harm
         )  # this call may be the first sign that it is state
         return results
+
+    def _seed_generators(self, history: History) -> None:
+        for generator in Survey(self.rules).generators:
+            if not any(generator is original for original in self.watch.generators):
+                mix_in(history.seed, generator)
 
     def check_repeatable(self) -> None:
         """For a replay or an explorer, which runs the same rules again and again."""

@@ -65,7 +65,7 @@ def stages(
 
 def call_on_copies(rule: Rule, logits: Tensor, history: History) -> Tensor:
     """Whatever the rule edits in place, now or at a later step, must not spoil a trace."""
-    with seeded_globals(history):
+    with seeded_globals(history), torch.no_grad():
         result = rule(logits.clone(), history)
     return result.detach().clone() if isinstance(result, Tensor) else result
 

@@ -15,6 +15,7 @@ from traitlets import HasTraits
 from decodelib.model.language_model import LanguageModel
 from decodelib.model.reader import Reader
 from decodelib.model.tokenizer import Tokenizer
+from decodelib.rules.chance import Generator
 from decodelib.rules.outside import Code, is_library
 from decodelib.rules.protocol import is_pure
 
@@ -56,6 +57,7 @@ class Survey(pickle.Pickler):
         self.code: list[Code] = []
         self.fixed: list[object] = []
         self.uncopied: list[object] = []  # these may change, yet are too large or odd to copy
+        self.generators: list[Generator] = []
         self.dump(value)
         self.fingerprint = hashlib.sha256(output.getbuffer()).digest()
 
@@ -75,6 +77,8 @@ class Survey(pickle.Pickler):
             return written_as(value.fget if isinstance(value, property) else value.__func__)
         if isinstance(value, BuiltinMethodType):  # such as rng.random, whose copy keeps the old rng
             self.uncopied.append(value)
+        if isinstance(value, Generator):
+            self.generators.append(value)
         with suppress(Exception):  # each library refuses in its own way
             recipe = self.tensor(value) if isinstance(value, Tensor) else value.__reduce_ex__(4)
             return written_as(recipe) if isinstance(recipe, str) else recipe

@@ -21,6 +21,7 @@ Keep the state in attributes of an object, as plain values. Each text then gets 
 
     rules = [MyRule()]
 
+For random numbers, use history.rng.
 For a table that is worked out once and never changes, use @functools.cache."""
 
 
@@ -43,8 +44,10 @@ class Watch:
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         survey = Survey([rule for rule in rules if not is_pure(rule)])
-        self.uncopied = survey.uncopied
-        self.shared = {id(value): value for value in (*survey.fixed, *survey.uncopied)}
+        self.uncopied, self.generators = survey.uncopied, survey.generators
+        self.shared = {
+            id(value): value for value in (*survey.fixed, *survey.uncopied, *survey.code)
+        }
         self.shared |= {id(rule): rule for rule in rules if is_pure(rule)}
         self.code: dict[int, Code] = {}
         self._follow(survey.code)

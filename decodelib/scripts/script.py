@@ -11,6 +11,8 @@ import textwrap
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
+import numpy as np
+
 import decodelib as dl
 from decodelib.model.files import own_folder
 from decodelib.model.tokenizer import Tokenizer
@@ -102,6 +104,13 @@ class Script:
             name = self.assign("rng", value, self.call(kind))
             self.statements.append(f"{name}.setstate({value.getstate()})")
             return name
+        if kind is np.random.Generator:
+            bits = value.bit_generator
+            name = self.assign("rng", value, self.call(kind, type(bits)()))
+            self.statements.append(f"{name}.bit_generator.state = {self.expression(bits.state)}")
+            return name
+        if isinstance(value, np.random.BitGenerator):
+            return self.call(kind)
         if is_library(kind) or kind.__new__ is not object.__new__ or not hasattr(value, "__dict__"):
             raise NotExpressible(f"A rule uses a {kind.__name__}, which cannot be written out.")
         name = self.assign(f"my_{kind.__name__}", value, f"object.__new__({self.expression(kind)})")

@@ -157,7 +157,7 @@ assert 1 - probs.topk(40).values.sum() > 1 / 3
 # %% [markdown]
 # ## The draw: a race
 #
-# The line is correct, but it is fragile. Two computers add up the same numbers in a different order, so their logits differ in the last digits. Far along the line the segments are very thin, and each one's place depends on all that come before it. The same $u$ then lands on another token, and from there your text is no longer your neighbour's.
+# The line is correct, but it is fragile. A computer rounds after every addition, and two computers may add in a different order, so their logits differ in the last digits. Far along the line the segments are very thin, and each one's place depends on all that come before it. The same $u$ then lands on another token, and from there your text is no longer your neighbour's.
 #
 # So the library holds a *race* instead. Every token runs at a speed equal to its probability, each over its own random distance, and the first to finish is drawn. On paper:
 
@@ -167,13 +167,13 @@ distances = torch.tensor([1.0, 0.3, 0.8])
 print("times:", distances / speeds)
 
 # %% [markdown]
-# The second token wins: it is slower than the first, but it was lucky in its distance. Each distance is $-\ln u$, for a uniform number $u$ of that token's own.
+# The second token wins: it is slower than the first, but it was lucky in its distance. Each distance is $-\ln u$, for a uniform number $u$ of that token's own. All those numbers are made from a single one, the *seed*, so the same seed gives the same race.
 
 # %%
 source(dl.draw_by_race)
 
 # %% [markdown]
-# Why $-\ln u$? A distance made that way has no memory: however far a token has run, its chance of finishing in the next instant is the same, and is proportional to its speed. So whenever the race ends, each token's chance of being the one that ends it is its share of the total speed. That is its probability. We can count:
+# Why $-\ln u$? It exceeds $d$ when $u < e^{-d}$, which has chance $e^{-d}$. Every further metre cuts that chance by the same factor, so it does not matter how far a token has run already. Its chance of finishing in the next instant depends only on its speed, and is proportional to it. So whenever the race ends, each token's chance of being the one that ends it is its share of the total speed. That is its probability. We can count:
 
 # %%
 winners = torch.tensor([dl.draw_by_race(speeds, seed) for seed in range(5000)])
@@ -182,7 +182,7 @@ print("share of wins:", winners.bincount() / 5000)
 # %% [markdown]
 # These are 0.5, 0.3 and 0.2, to within the luck of 5,000 races. The line and the race draw from the same distribution.
 #
-# **Predict:** we add a little noise to each of GPT-2's logits, as another machine would, and draw again with the same random numbers. With noise of 0.01, how often does the line pick another token? And the race?
+# **Predict:** we add a little noise to each of GPT-2's logits, as another machine would, and draw again with the same random number, which is $u$ for the line and the seed for the race. With noise of 0.01, how often does the line pick another token? And the race?
 
 # %%
 logits = lm.logits(prompts[0])[-1]
@@ -213,7 +213,7 @@ lines(
 # The line changes its token in over a third of the draws, and the race hardly ever. A token's time depends on its own probability alone, so noise matters only in a photo finish.
 
 # %% [markdown]
-# The left end of the chart is about the difference between two ways of computing the same logits. Even there the line slips a few times in a hundred, and a text of 50 tokens gives it 50 chances. With the race, one *seed*, the number that all the random numbers are made from, nearly always means one text.
+# Two ways of computing the same logits differ by roughly 0.0001, the left end of the chart. Even there the line slips a few times in a hundred, and a text of 50 tokens gives it 50 chances. With the race, one seed nearly always means one text.
 #
 # The draw is the **only** chance in generation. The model and the rules of this course are plain arithmetic.
 
@@ -223,7 +223,7 @@ assert (winners.bincount() / 5000 - speeds).abs().max() < 0.015
 assert changed["the line"][2] > 1 / 3 and max(changed["the race"][:3]) < 0.01
 assert 0.01 < changed["the line"][0] < 0.07
 in_a_batch = dl.generate_batch(lm, [prompts[0], "a b c d e f g h"], max_new_tokens=1)[0]
-assert 1e-6 < (in_a_batch.steps[0].logits - logits).abs().max() < 1e-2
+assert (in_a_batch.steps[0].logits - logits).abs().max() < 1e-3
 
 # %% [markdown]
 # ## Explore: whole texts

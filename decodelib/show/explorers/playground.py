@@ -13,7 +13,6 @@ from decodelib.decoding.loop import stream
 from decodelib.decoding.trace import Trace
 from decodelib.model.language_model import LanguageModel
 from decodelib.model.loading import load
-from decodelib.rules.constraints import ForceTokens
 from decodelib.rules.protocol import Rule
 from decodelib.show.canvas import Canvas
 from decodelib.show.controls import menu, notched, seed_box, step_slider, text_area, whole
@@ -47,12 +46,8 @@ class Side:
     forced: tuple[int, ...] = ()  # the start that a branch keeps
     trace: Trace | None = None
 
-    @property
-    def all_rules(self) -> list[Rule]:
-        return [ForceTokens(self.forced), *self.rules] if self.forced else self.rules
-
     def write(self) -> Iterator["Side"]:
-        steps = stream(self.lm, self.prompt, self.all_rules, self.tokens, self.seed)
+        steps = stream(self.lm, self.prompt, self.rules, self.tokens, self.seed, start=self.forced)
         return (replace(self, trace=trace) for trace in growing(steps))
 
     def alternative(self, index: int, rank: int) -> int:
@@ -66,11 +61,8 @@ class Side:
         return replace(self, forced=(*self.trace.tokens[:index], self.alternative(index, rank)))
 
     def code(self, library: str) -> str:
-        if library == "decodelib":
-            return decodelib_code(self.lm, self.prompt, self.all_rules, self.tokens, self.seed)
-        return transformers_code(
-            self.lm, self.prompt, self.rules, self.tokens, self.seed, self.forced
-        )
+        script = decodelib_code if library == "decodelib" else transformers_code
+        return script(self.lm, self.prompt, self.rules, self.tokens, self.seed, self.forced)
 
 
 def pick(sides: list[Side], side: int, step: int) -> tuple[int, int]:
@@ -95,9 +87,7 @@ def playground_view(sides: list[Side], side: int, step: int, rank: int) -> str:
             canvas.text(left, 158, ending(trace), 13, faint=True)
     chosen = sides[side]
     assert chosen.trace is not None
-    # Where a branch forced the token, show what the rules alone would have offered.
-    rules = chosen.rules if index < len(chosen.forced) else None
-    step_bars(canvas, chosen.trace, index, top=168, count=4, rules=rules)
+    step_bars(canvas, chosen.trace, index, top=168, count=4)
     other = quoted(chosen.lm.tokenizer, chosen.alternative(index, rank))
     canvas.text(8, 359, f"Branch puts {other} in the box and writes on.", 14, faint=True)
     note(canvas, trace_note(chosen.lm, chosen.trace), 359, 440)
