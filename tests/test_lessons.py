@@ -8,7 +8,7 @@ from nbclient import NotebookClient
 from decodelib.teach.checking import all_exercises
 from decodelib.teach.editions import lesson, tags
 from decodelib.teach.lessons import LESSONS, lesson_notebooks, lesson_sources
-from tests.helpers import run
+from tests.helpers import ROOT, run
 
 SOURCES = lesson_sources()
 each_lesson = pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
@@ -36,6 +36,12 @@ def test_there_are_fourteen_lessons_and_every_exercise_is_in_one():
         for name in re.findall(r"^check\((\w+)\)", path.read_text("utf-8"), re.M)
     ]
     assert sorted(checked) == sorted(all_exercises())
+
+
+def test_a_students_copy_of_a_released_lesson_still_finds_its_imports():
+    names = {}
+    exec((ROOT / "tests" / "released_imports.txt").read_text("utf-8"), names)
+    assert {"prune", "accept_or_replace", "transformers_settings"} <= names.keys()
 
 
 @each_lesson

@@ -1,6 +1,5 @@
 """Beam search: follow several texts at once, in search of the likeliest."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -9,27 +8,18 @@ import torch
 from torch import Tensor
 
 from decodelib.decoding.draw import checked_seed
+from decodelib.decoding.live_beam import LiveBeam, ruled_log_probs
+from decodelib.decoding.pruning import Candidate, prune
 from decodelib.limits import MAX_BEAMS, MAX_NEW_TOKENS, check_count, check_number
 from decodelib.model.language_model import LanguageModel, Prompt
 from decodelib.model.reader import Reader, check_model
 from decodelib.model.tokenizer import Tokenizer
 from decodelib.rules.history import History
-from decodelib.rules.masks import keep_only, remove
+from decodelib.rules.masks import keep_only
 from decodelib.rules.own import OwnRules
 from decodelib.rules.protocol import NoTokenLeft, Rule, checked_rules
 
 MAX_BEAM_SLOTS = 32_768  # beams x tokens in the cache: 2.3 GB for GPT-2
-Fate = Literal["kept", "pruned", "finished"]
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A branch of the tree: one beam with one more token, and what became of it."""
-
-    parent: int  # which of the previous step's kept candidates it extends
-    token: int
-    log_prob: float  # of the whole continuation so far, after the rules
-    fate: Fate
 
 
 @dataclass(frozen=True)
@@ -70,21 +60,6 @@ class BeamSettings:
     def must_end(self) -> bool:
         """Whether a rule counts a text as incomplete until it has ended, as Choice does."""
         return any(getattr(rule, "must_end", False) for rule in self.rules)
-
-
-@dataclass(frozen=True)
-class LiveBeam:
-    """A text that is still growing, with its own copy of the rules."""
-
-    history: History
-    rules: OwnRules
-    log_prob: float = 0.0
-
-    def child(self, candidate: Candidate, ruled: Tensor) -> "LiveBeam":
-        """This beam with one more token. `ruled` (V,) is what the rules made of this step."""
-        probability = ruled.softmax(dim=-1)[candidate.token].item()
-        history = self.history.extended(candidate.token, probability)
-        return LiveBeam(history, self.rules.fork(), candidate.log_prob)
 
 
 class Tree:
@@ -190,54 +165,6 @@ def search_together(
         BeamSearch(tree.finished, tree.steps, lm.cropped(tree.prompt_length + len(tree.steps) - 1))
         for tree in trees
     ]
-
-
-def prune(totals: Tensor, beams: int, eos_ids: Sequence[int], is_last: bool) -> list[Candidate]:
-    """Rank every (beam, token) pair by its (beams, V) total log-probability, and keep the best."""
-    candidates, alive = [], 0
-    enough = (1 + len(eos_ids)) * beams  # even if every beam's best move is to end
-    for rank, (parent, token, total) in enumerate(best_pairs(totals, enough)):
-        fate: Fate = "pruned"
-        if token in eos_ids or is_last:
-            if rank < beams:
-                fate = "finished"
-        elif alive < beams:
-            fate = "kept"
-            alive += 1
-        candidates.append(Candidate(parent, token, total, fate))
-    return candidates
-
-
-def best_pairs(totals: Tensor, count: int) -> list[tuple[int, int, float]]:
-    """(beam, token, total) for the best of the (beams, V) totals, but none that a rule forbade."""
-    best = totals.flatten().topk(min(count, totals.numel()))
-    return [
-        (*divmod(index, totals.shape[1]), total)
-        for total, index in zip(best.values.tolist(), best.indices.tolist(), strict=True)
-        if total > -math.inf
-    ]
-
-
-def ruled_log_probs(logits: Tensor, live: list[LiveBeam]) -> Tensor:
-    """(beams, V) -> (beams, V). A beam that the rules leave no token dies; the rest go on."""
-    rows, dead_ends = [], []
-    for log_probs, beam in zip(logits.log_softmax(dim=-1), live, strict=True):
-        try:
-            ruled = beam.rules.stages(log_probs, beam.history)[-1]
-            rows.append(forced_end_is_free(ruled, beam.history.eos_ids))
-        except NoTokenLeft as error:
-            dead_ends.append(error)
-            rows.append(torch.full_like(log_probs, -math.inf))
-    if len(dead_ends) == len(live):
-        raise dead_ends[0]
-    return torch.stack(rows)
-
-
-def forced_end_is_free(ruled: Tensor, eos_ids: Sequence[int]) -> Tensor:
-    """If only EOS is left, the rules ended this text, and the model's view of that is no matter."""
-    if remove(ruled, list(eos_ids)).max() == -math.inf:
-        return ruled.log_softmax(dim=-1)
-    return ruled
 
 
 def finish(tokenizer: Tokenizer, tokens: list[int], log_prob: float, penalty: float) -> Hypothesis:

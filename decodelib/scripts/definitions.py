@@ -42,7 +42,8 @@ def definition(thing: FunctionType | type) -> Definition:
 
 
 def methods(kind: type) -> list[FunctionType]:
-    members = [getattr(m, "fget", getattr(m, "func", m)) for m in vars(kind).values()]  # properties
+    written = [m for name, m in vars(kind).items() if not name.startswith("__annotate")]
+    members = [getattr(m, "fget", getattr(m, "func", m)) for m in written]  # a property's function
     return [inner for inner in map(inspect.unwrap, members) if isinstance(inner, FunctionType)]
 
 
