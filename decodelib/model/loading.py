@@ -27,11 +27,12 @@ def load(
     fast = place.type == "cpu" and kernels.available(precision)
     folder = model_folder(name)
 
-    config = gpt2_config(folder)
-    if config and (tokenizer := gpt2_tokenizer(folder, config.vocab_size)):
-        net = load_gpt2(folder, config, precision, fast).to(place)
-        context = config.n_positions
-        return LanguageModel(name, net, tokenizer, context, END_OF_TEXT_ID, precision, place)
+    ours = None
+    if config := gpt2_config(folder):
+        ours = load_gpt2(folder, config, precision, fast).to(place)
+        if tokenizer := gpt2_tokenizer(folder, config.vocab_size):
+            context = config.n_positions
+            return LanguageModel(name, ours, tokenizer, context, END_OF_TEXT_ID, precision, place)
 
     try:
         from decodelib.model.adapter import load_network, with_tokenizer
@@ -39,12 +40,8 @@ def load(
         raise ModelError(
             f"{name} is not a plain GPT-2, so it needs {error.name}. Run: pip install transformers"
         ) from None
-    network = (
-        load_gpt2(folder, config, precision, fast)  # only its tokenizer is not GPT-2's
-        if config
-        else load_network(name, folder, precision, fast)
-    )
-    return with_tokenizer(name, folder, network.to(place), precision, place)
+    net = ours or load_network(name, folder, precision, fast).to(place)
+    return with_tokenizer(name, folder, net, precision, place)
 
 
 def checked_device(device: str) -> torch.device:
