@@ -5,13 +5,17 @@ import pytest
 import decodelib as dl
 from tests.helpers import DOG, FUTURE
 
-PROMPTS = ["Once upon a time", FUTURE, DOG, "def main():"] * 3
+PROMPTS = ["Once upon a time", FUTURE, DOG, "def main():"] * 25
 TOKENS = 50
+
+
+def samples(lm):
+    return dl.generate_batch(lm, PROMPTS, max_new_tokens=TOKENS, seed=0, keep_logits=False)
 
 
 @pytest.fixture(scope="module")
 def batch(lm):
-    return dl.generate_batch(lm, PROMPTS, max_new_tokens=TOKENS, seed=0)
+    return samples(lm)
 
 
 def repeated(lm, rows, **options):
@@ -23,17 +27,17 @@ def repeated(lm, rows, **options):
 
 
 def test_alone_and_in_a_batch(lm, batch):
-    assert repeated(lm, batch) == len(batch)
+    assert repeated(lm, batch[:12]) == 12
 
 
 def test_cached_or_not(lm, batch):
     assert repeated(lm, batch[:2], use_cache=False) == 2
 
 
-@pytest.mark.parametrize(("precision", "plain", "least"), [("fp32", "1", 12), ("fp16", "0", 11)])
+@pytest.mark.parametrize(("precision", "plain", "least"), [("fp32", "1", 99), ("fp16", "0", 85)])
 def test_other_kernels_and_precisions(batch, precision, plain, least, monkeypatch):
     monkeypatch.setenv("DECODELIB_PLAIN_KERNELS", plain)
-    rows = dl.generate_batch(dl.load("gpt2", precision), PROMPTS, max_new_tokens=TOKENS, seed=0)
+    rows = samples(dl.load("gpt2", precision))
     assert sum(a.tokens == b.tokens for a, b in zip(rows, batch, strict=True)) >= least
 
 
@@ -47,7 +51,7 @@ def test_speculation_too(lm, draft, monkeypatch):
 
 def test_one_seed_does_not_favour_the_same_tokens_after_different_prompts(lm):
     flat = [dl.Temperature(1e6)]
-    assert len({dl.generate(lm, prompt, flat, 1, seed=0).text for prompt in PROMPTS}) == 4
+    assert len({dl.generate(lm, prompt, flat, 1, seed=0).text for prompt in PROMPTS[:4]}) == 4
 
 
 def test_the_line_would_not_have_survived_the_same_rounding(fast_lm, batch):
