@@ -4,9 +4,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-import torch
-
 from decodelib.decoding.beam import BeamSettings, search_together
 from decodelib.decoding.loop import BATCH_ROWS, BATCH_SLOTS, generate_batch
 from decodelib.measure.passages import Passage
@@ -37,8 +34,7 @@ Written = tuple[list[int], float]  # a continuation, and its mean loss under the
 
 def mean_loss(lm: LanguageModel, prompt: list[int], continuation: list[int]) -> float:
     """The average of -ln p over the continuation's tokens, under the model alone."""
-    logits = lm.logits(prompt + continuation[:-1], last=len(continuation))  # (N, V)
-    return torch.nn.functional.cross_entropy(logits, torch.tensor(continuation)).item()
+    return -lm.score(prompt, continuation) / len(continuation)
 
 
 def continuations(
@@ -53,7 +49,7 @@ def continuations(
         best = [search.hypotheses[0] for search in searches]
         return [(h.tokens, -h.log_prob / len(h.tokens)) for h in best]
     traces = generate_batch(lm, prompts, [no_eos, *strategy], tokens, seed, keep_logits=False)
-    return [(t.tokens, -float(np.mean([step.log_prob for step in t.steps]))) for t in traces]
+    return [(t.tokens, -t.log_prob / len(t.steps)) for t in traces]
 
 
 def batch_size(passage: Passage, strategy: Strategy) -> int:

@@ -43,9 +43,8 @@ class OwnRules:
             self.watch.calls += 1
             self.last_look = self.watch.look()
             self.watch.changed_by_rules |= differences(before, self.last_look)
-        self.watch.refuse(
-            changed_meanwhile, harm
-        )  # this call may be the first sign that it is state
+        # Again, since this call may be the first sign that the rules keep state there.
+        self.watch.refuse(changed_meanwhile, harm)
         return results
 
     def _seed_generators(self, history: History) -> None:

@@ -43,12 +43,11 @@ class Watch:
     """One for all the texts that a call writes with these rules."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
-        survey = Survey([rule for rule in rules if not is_pure(rule)])
+        survey = Survey(rules)
         self.uncopied, self.generators = survey.uncopied, survey.generators
         self.shared = {
             id(value): value for value in (*survey.fixed, *survey.uncopied, *survey.code)
         }
-        self.shared |= {id(rule): rule for rule in rules if is_pure(rule)}
         self.code: dict[int, Code] = {}
         self._follow(survey.code)
         self.calls = 0

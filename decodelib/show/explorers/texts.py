@@ -38,7 +38,7 @@ def texts_view(lm: LanguageModel, texts: Mapping[str, Trace], lines: int) -> str
     prose(canvas, [prompt_span(lm, next(iter(texts.values())).prompt_tokens, 84)], top=0, lines=1)
     for i, (name, trace) in enumerate(texts.items()):
         top = 26 + (LINE * lines + 28) * i
-        mean = sum(bits(step.log_prob) for step in trace.steps) / len(trace.steps)
+        mean = bits(trace.log_prob) / len(trace.steps)
         canvas.text(8, top + 18, name, bold=True)
         canvas.text(240, top + 18, f"mean surprisal {mean:.1f} bits a token", 14, faint=True)
         prose(canvas, trace_spans(lm, trace)[1:], top + 22, lines)
