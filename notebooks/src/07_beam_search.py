@@ -183,6 +183,13 @@ assert search.hypotheses[0].text.endswith("it's time for me to take a break")
 assert sum(surprisal["5 beams"]) < sum(surprisal["sampled, p = 0.95"]) / 3
 assert len(sampled.tokens) == 43
 
+import torch
+
+torch.manual_seed(0)
+for noise in 1e-4 * torch.randn(10, 50257):  # last digits must not change a printed sample
+    rules = [lambda z, _, noise=noise: z + noise, *sampled.rules]
+    assert dl.generate(lm, prompt, rules, 43, sampled.seed).tokens == sampled.tokens
+
 # %% [markdown]
 # ## Exercises
 

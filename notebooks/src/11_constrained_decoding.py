@@ -171,6 +171,11 @@ print(trace.stop_reason, trace.text)
 
 # %% tags=["claims"]
 assert [sample.stop_reason for sample in samples] == ["eos"] * 3
+torch.manual_seed(0)
+for noise in 1e-4 * torch.randn(10, 50257):  # last digits must not change a printed sample
+    rules = [lambda z, _, noise=noise: z + noise, *warm]
+    again = dl.generate_batch(lm, [prompt] * 3, rules, max_new_tokens=40, seed=1)
+    assert [row.tokens for row in again] == [sample.tokens for sample in samples]
 free = dl.generate(lm, prompt, [greedy]).text
 assert "born" not in free and free.count('"value"') > 1 and free.partition("}")[2].strip()
 assert (
