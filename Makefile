@@ -10,7 +10,7 @@ lab: .venv/.student
 	$(PY) -m decodelib lab my-lessons
 
 # Two workers with one thread each finish sooner than one worker with two.
-test: lint models instructor
+test: lint models instructor .venv/ipywidgets7
 	OMP_NUM_THREADS=1 $(PY) -m pytest -n 2 --dist loadgroup \
 		--nbval --nbval-current-env --nbval-sanitize-with tests/nbval.cfg
 
@@ -22,12 +22,12 @@ lint: .venv/.dev
 models: .venv/.student
 	$(PY) -m decodelib download --all
 
-# make notebooks LESSONS="03 04" builds just those.
+# make notebooks LESSONS="03 04" builds just those, and so does make site.
 notebooks: .venv/.dev models
 	$(PY) -m tools.build_notebooks $(LESSONS)
 
-site: .venv/.dev
-	$(PY) -m tools.build_site site
+site: .venv/.dev models
+	$(PY) -m tools.build_site site $(LESSONS)
 
 # make bench PARTS="generation sliders" runs just those.
 bench: .venv/.dev models
@@ -46,6 +46,10 @@ $(PY):
 .venv/.dev: $(SPECS) .venv/.student
 	$(PY) $(INSTALL) --editable '.[dev]'
 	touch $@
+
+# Colab's versions, which one test puts ahead of ours.
+.venv/ipywidgets7: | $(PY)
+	$(PY) -m pip install --no-deps --target $@ ipywidgets==7.7.1 anywidget==0.9.21 ipython_genutils==0.2.0
 
 # nbgrader adds menus to JupyterLab, so it gets its own environment, which borrows .venv's packages.
 .venv-instructor/.ready: $(SPECS) .venv/.student

@@ -10,6 +10,7 @@ dependencies:
   - python>=3.11,<3.14
   - pytorch-cpu>=2.11
   - jupyterlab
+  - anywidget
   - ipywidgets>=8.1
   - matplotlib-base>=3.9
   - seaborn-base>=0.13

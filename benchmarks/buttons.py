@@ -35,8 +35,8 @@ def rows() -> Iterator[Row]:
         for lesson in lesson_notebooks():
             for explorer in run_notebook(page, lesson.name).all():
                 buttons = explorer.locator("button.widget-button").all_text_contents()
-                if buttons := [name for name in buttons if name != "Stop"]:
-                    title = explorer.locator("svg[role=img]").get_attribute("aria-label")
+                if buttons := [name for name in buttons if name not in ("Stop", "↑", "✕")]:
+                    title = explorer.locator(".decodelib-view").get_attribute("aria-label")
                     usual, large = (seconds(explorer, prompt, buttons) for prompt in PROMPTS)
                     for name, small, big in zip(buttons, usual, large, strict=True):
                         yield Row(f"{lesson.name[:2]} {name}: {title}", small, "100 words", big)

@@ -11,6 +11,7 @@ from decodelib.teach.lessons import lesson_notebooks
 from tools.browser import close_notebook, run_notebook, scratch_lab
 
 PRESSES = 16
+LESSONS = tuple(f"{n:02}" for n in range(1, 14) if n != 12)  # those with a slider that redraws
 # The usual way to write it, with only the top 20 of the logits to work on.
 BASELINE = """import matplotlib.pyplot as plt, torch
 from ipywidgets import FloatSlider, interact
@@ -19,76 +20,72 @@ def chart(T):
     plt.bar([f"t{i}" for i in range(20)], (z / T).softmax(-1))
     plt.show()
 interact(chart, T=FloatSlider(1, min=0.1, max=3, step=0.05));"""
-ECHO = """from ipywidgets import HTML, FloatSlider, VBox
-slider, html = FloatSlider(1, min=0.1, max=3, step=0.05), HTML("<svg></svg>")
-slider.observe(lambda change: setattr(html, "value", f"<svg id='{change.new}'></svg>"), "value")
-VBox([slider, html])"""
-# Resolves once a new picture is in the page and the frame that holds it has been drawn.
+DISTANT = 0.15  # seconds from the browser to the kernel and back
+# Resolves once the picture has changed and the frame that holds it has been drawn.
 WATCH = """box => { window.repainted = new Promise(resolve => {
     let pressed;
-    const old = box.querySelector("svg, img");
+    const view = box.querySelector(".decodelib-view"), old = box.querySelector("img");
     addEventListener("keydown", event => pressed = event.timeStamp, {once: true, capture: true});
-    const observer = new MutationObserver(async () => {
-        const picture = box.querySelector("svg, img");
-        if (!picture || picture === old) return;
+    const observer = new MutationObserver(async changes => {
+        const image = box.querySelector("img");
+        if (view ? changes.every(c => c.attributeName === "aria-busy") : !image || image === old)
+            return;
         observer.disconnect();
-        await picture.decode?.();
+        if (!view) await image.decode();
         requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - pressed)));
     });
-    observer.observe(box, {childList: true, subtree: true});
-    setTimeout(() => resolve(null), 3000);
+    const all = {childList: true, subtree: true, attributes: true, characterData: true};
+    observer.observe(view ?? box, all);
+    setTimeout(() => resolve(null), 2000);
 })}"""
 
 
 def latencies(page: Page, box: Locator, handle: Locator) -> np.ndarray:
+    """A sweep towards the slider's far end, so that no value comes twice, and then back."""
     box.evaluate("box => box.scrollIntoView({block: 'center'})")
     handle.focus()
-    page.wait_for_timeout(300)
-    at_end = float(handle.get_attribute("aria-valuenow")) == float(
-        handle.get_attribute("aria-valuemax")
-    )
-    keys = ["ArrowLeft", "ArrowRight"] if at_end else ["ArrowRight", "ArrowLeft"]
-    times = []
-    for press in range(PRESSES + 2):
+    page.wait_for_timeout(2500)  # a reader takes in a picture before moving its slider
+
+    def position(name: str) -> float:
+        return float(handle.get_attribute(f"aria-value{name}"))
+
+    is_rising = position("now") - position("min") <= position("max") - position("now")
+    onward, back = ("ArrowRight", "ArrowLeft") if is_rising else ("ArrowLeft", "ArrowRight")
+    end, times = position("max" if is_rising else "min"), []
+    while len(times) < PRESSES and position("now") != end:
         box.evaluate(WATCH)
-        page.keyboard.press(keys[press % 2])
+        page.keyboard.press(onward)
         times.append(page.evaluate("window.repainted"))
-        page.wait_for_timeout(60 + 7 * (press % 5))  # so as not to fall in step with the frames
-    if None in times:
-        raise RuntimeError("A key press did not change the picture.")
-    return np.array(times[2:]) / 1000
+        page.wait_for_timeout(60 + 7 * (len(times) % 5))  # not in step with the screen's frames
+    for _ in times:
+        page.keyboard.press(back)
+    if not (changed := [time for time in times if time is not None]):  # two settings may look alike
+        raise RuntimeError("No key press changed the picture.")
+    return np.array(changed) / 1000
+
+
+def sweeps(round_trip: float) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Each slider's name and times, and those of `interact` in the same page."""
+    with scratch_lab(round_trip) as (page, folder):
+        for lesson in lesson_notebooks():
+            if not lesson.name.startswith(LESSONS):
+                continue
+            notebook = nbformat.read(lesson, 4)
+            notebook.cells.append(nbformat.v4.new_code_cell(BASELINE))
+            nbformat.write(notebook, folder / f"timed {lesson.name}")
+            explorers = run_notebook(page, f"timed {lesson.name}").all()
+            page.locator(".jp-CodeCell").last.evaluate("cell => cell.scrollIntoView()")
+            chart = page.locator(".widget-interact")
+            baseline = latencies(page, chart, chart.locator(".noUi-handle"))
+            for explorer in explorers:
+                for slider in explorer.locator(".decodelib-controls .widget-slider").all():
+                    name = f"{lesson.name[:2]}: {slider.locator('label').text_content()}"
+                    yield name, latencies(page, explorer, slider.locator(".noUi-handle")), baseline
+            close_notebook(page)
 
 
 def rows() -> Iterator[Row]:
-    with scratch_lab() as (page, folder):
-        for lesson in lesson_notebooks():
-            # The references go in the lesson's own page, and are measured just before its sliders.
-            notebook = nbformat.read(lesson, 4)
-            notebook.cells += [nbformat.v4.new_code_cell(code) for code in (BASELINE, ECHO)]
-            name = f"timed {lesson.name}"
-            nbformat.write(notebook, folder / name)
-            explorers = run_notebook(page, name)
-            found = [
-                (explorer, slider)
-                for explorer in explorers.all()
-                for slider in explorer.locator(".decodelib-controls .widget-slider").all()
-            ]
-            if found:
-                page.locator(".jp-CodeCell").last.evaluate("cell => cell.scrollIntoView()")
-                *_, chart, echo = page.locator(".jp-OutputArea-output > .widget-vbox").all()
-                baseline, floor = (
-                    latencies(page, box, box.locator(".noUi-handle")) for box in (chart, echo)
-                )
-                yield Row(
-                    f"{lesson.name[:2]}: a slider that draws nothing", floor, "interact", baseline
-                )
-            for explorer, slider in found:
-                times = latencies(page, explorer, slider.locator(".noUi-handle"))
-                yield Row(
-                    f"{lesson.name[:2]}: {slider.locator('label').inner_text()}",
-                    times,
-                    "interact",
-                    baseline,
-                    4,
-                )
-            close_notebook(page)
+    for name, times, baseline in sweeps(0):
+        yield Row(name, times, "interact", baseline, 10)
+    for name, times, baseline in sweeps(DISTANT):
+        yield Row(f"{name}, {1000 * DISTANT:.0f} ms away", times, "interact", baseline)

@@ -1,16 +1,20 @@
 import os
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import expect
 
 import decodelib as dl
-from tests.helpers import oracle_for, tiny_model
-from tools.browser import browser_page, chromium
+from decodelib.model.gpt2 import Config, untrained
+from tests.helpers import EOS, oracle_for, tiny_model
+from tools.browser import browser_page, chromium, lab_server, open_lab
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="session")
@@ -48,6 +52,21 @@ def tiny():
     return tiny_model()
 
 
+@pytest.fixture(scope="session")
+def toy(tokenizer):
+    """GPT-2's vocabulary on a very small random network, for driving controls by the hundred."""
+    net = untrained(Config(n_layer=12, n_head=12, n_embd=12, n_positions=64), spread=0.5)
+    return dl.LanguageModel("toy", net, tokenizer, 64, EOS)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_signatures(tmp_path_factory):
+    """`decodelib lab` signs the lessons that it copies, but not in the developer's own records."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JUPYTER_DATA_DIR", str(tmp_path_factory.mktemp("jupyter")))
+        yield
+
+
 @pytest.fixture
 def page():
     if chromium() is None:
@@ -80,3 +99,20 @@ def cut_network(monkeypatch):
     yield requests
     server.shutdown()
     server.server_close()
+
+
+@pytest.fixture
+def server(tmp_path):
+    with lab_server(tmp_path / "mes leçons") as started:
+        yield started
+
+
+@pytest.fixture
+def lab(page, server):
+    """JupyterLab at lesson 00. It must ask nothing of any other host."""
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    open_lab(page, server)
+    yield page
+    assert all(url.startswith((server["url"], "data:", "blob:")) for url in requests)
+    assert not any(re.search("api/(news|update)", url) for url in requests)

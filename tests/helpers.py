@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +19,10 @@ GREEDY = [dl.Temperature(0)]
 EOS = 50256
 FUTURE = "The future of artificial intelligence is"
 DOG = "I enjoy walking with my cute dog"
+TAGS = {
+    *("div", "p", "span", "b", "bdi", "i", "small", "br", "ol", "li", "img", "button", "pre"),
+    *("table", "thead", "tbody", "tr", "th", "td", "svg", "path", "line", "details", "summary"),
+}
 
 share = st.floats(1e-6, 1)
 filters = st.one_of(
@@ -80,17 +85,19 @@ def fit(counts, probs):
     return chisquare(counts[common], expected[common]).pvalue
 
 
-def texts_in(svg):
-    """Every piece of text in a view. Fails if the SVG is not well-formed, or holds other markup."""
-    elements = list(ElementTree.fromstring(svg.encode()).iter())
-    assert {e.tag.split("}")[1] for e in elements} <= {"svg", "text", "rect", "polyline"}
-    assert not any(
-        word in value
-        for e in elements[1:]
-        for value in e.attrib.values()
-        for word in ("nan", "inf")
-    )
-    return [(e.text or "").replace("\xa0", " ") for e in elements if e.tag.endswith("text")]
+def elements_in(html):
+    """A view as a tree. Fails if it is not well-formed, or holds markup that no view makes."""
+    closed = re.sub(r"<(br|img\b[^>]*)>", r"<\1/>", html.replace("\n", ""))
+    root = ElementTree.fromstring(f"<div>{closed}</div>")
+    for element in root.iter():
+        assert element.tag in TAGS and not any(name.startswith("on") for name in element.attrib)
+        assert not re.search("nan|inf", element.get("style", "") + element.get("d", ""))
+    return root
+
+
+def texts_in(html):
+    """Every piece of text in a view."""
+    return list(elements_in(html).itertext())
 
 
 def run(*command, **options):

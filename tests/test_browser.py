@@ -1,37 +1,22 @@
 """The lessons in real JupyterLab."""
 
 import itertools
+import json
 import re
+import sys
+import time
 import urllib.error
 import urllib.request
+from pathlib import Path
 
-import nbformat
 import pytest
 from playwright.sync_api import expect
 
 import decodelib as dl
 from decodelib.show.labels import percent
 from tests.helpers import FUTURE
+from tests.pages import run_cell, run_sources
 from tools.browser import command, current_notebook, lab_server, open_lab, run_notebook, slider
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture
-def server(tmp_path):
-    with lab_server(tmp_path / "mes leçons") as started:
-        yield started
-
-
-@pytest.fixture
-def lab(page, server):
-    """JupyterLab at lesson 00. It must ask nothing of any other host."""
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    open_lab(page, server)
-    yield page
-    assert all(url.startswith((server["url"], "data:", "blob:")) for url in requests)
-    assert not any(re.search("api/(news|update)", url) for url in requests)
 
 
 def test_the_server_is_on_loopback_behind_a_token_and_prints_its_link(server):
@@ -55,9 +40,9 @@ def test_the_temperature_and_p_sliders_show_the_right_values(lab, lm):
 
     explorer.locator("input").fill("<b>$$ x $$</b> The cat sat on the")
     explorer.locator("input").press("Enter")
-    expect(explorer.locator("svg")).to_contain_text("<b>$$ x $$</b> The cat")
+    expect(explorer.locator(".decodelib-view")).to_contain_text("<b>$$ x $$</b> The cat")
     assert (
-        explorer.locator("svg").count() == 1 and explorer.locator("b, mjx-container").count() == 0
+        explorer.locator("table").count() == 1 and explorer.locator("b, mjx-container").count() == 0
     )
 
     explorer = run_notebook(lab, "04_top_k_top_p.ipynb").first
@@ -79,7 +64,7 @@ def test_a_prediction_stays_folded_until_run_and_closing_a_lesson_frees_its_kern
     expect(answer).to_have_count(0)
     run_notebook(lab, "00_start_here.ipynb")
     expect(notebook.locator(".jp-OutputPlaceholder")).to_have_count(0)
-    expect(answer).to_have_count(2)  # the printed table, and an explorer
+    expect(answer).to_have_count(3)  # the printed table, an explorer, and its saved picture
 
     assert kernels() == 1
     command(lab, "docmanager:save")
@@ -101,21 +86,11 @@ def counted(logits, history):
         "stream_explorer(lm, rules=[dl.MinLength(1000), counted])",
         "runs += 1; print(f'run {runs}:', len(calls), len(_instances))",
     ]
-    notebook = nbformat.v4.new_notebook(
-        cells=[nbformat.v4.new_code_cell(source) for source in sources]
-    )
-    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    nbformat.write(notebook, f"{server['root_dir']}/stream.ipynb")
-    explorer = run_notebook(lab, "stream.ipynb").first
-
-    def run_cell(index):
-        lab.evaluate(f"jupyterapp.shell.currentWidget.content.activeCellIndex = {index}")
-        command(lab, "notebook:run-cell")
-
+    explorer = run_sources(lab, server, sources).first
     runs = itertools.count(2)
 
     def counts():
-        run_cell(2)
+        run_cell(lab, 2)
         printed = current_notebook(lab).locator(".jp-CodeCell").nth(2).locator("pre")
         expect(printed).to_contain_text(f"run {next(runs)}:")
         return [int(number) for number in printed.inner_text().split()[2:]]
@@ -128,9 +103,72 @@ def counted(logits, history):
     expect(explorer).to_contain_text(re.compile(r"\d\d tokens: not finished"))
     explorer.get_by_role("button", name="Stop").click()
     expect(explorer).to_contain_text("Stopped.")
-    written = int(explorer.locator("text", has_text="not finished").text_content().split()[0])
+    written = int(explorer.locator(".verdict", has_text="not finished").text_content().split()[0])
     lab.wait_for_timeout(1000)
     assert counts()[0] - before == written < 1000
 
-    run_cell(1)
+    run_cell(lab, 1)
     assert counts()[1] == widget_count
+
+
+def test_a_reopened_lesson_shows_its_last_pictures_and_how_to_make_them_live(lab):
+    def assert_pictures_and_no_errors(notice):
+        notebook = current_notebook(lab)
+        picture = notebook.locator(".decodelib-view:visible", has_text="The dog ran to the")
+        expect(picture).to_have_count(1)
+        assert picture.locator("i.fill").first.bounding_box()["height"] > 10
+        expect(notebook.get_by_text(notice).locator("visible=true")).to_have_count(2)
+        lab.wait_for_timeout(1500)  # for the widgets to give up
+        assert not re.search("(displaying|Loading) widget", notebook.inner_text())
+
+    name, notebook = "00_start_here.ipynb", current_notebook(lab)
+    lab.set_viewport_size({"width": 1280, "height": 12000})  # so that every cell is drawn
+    cells = lab.evaluate("jupyterapp.shell.currentWidget.model.toJSON().cells.map(c => c.source)")
+    run_cell(
+        lab, next(i for i, code in enumerate(cells) if code.startswith("two_prompts")), "above"
+    )
+    command(lab, "notebook:run-cell")  # the rest stays as it came: a lesson left half-way
+    explorer = notebook.locator(".decodelib").last
+    explorer.get_by_label("Left").fill("The dog ran to the")
+    explorer.get_by_label("Left").press("Enter")
+    expect(notebook.locator(".decodelib-still", has_text="The dog ran to the")).to_be_attached()
+    expect(notebook.get_by_text("To make it live").locator("visible=true")).to_have_count(0)
+
+    lab.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    assert_pictures_and_no_errors("The kernel has stopped")
+    expect(explorer.get_by_role("button", name="Run")).to_be_hidden()
+
+    command(lab, "docmanager:save")
+    with lab.expect_response(lambda response: response.request.method == "DELETE"):
+        lab.locator(".lm-TabBar-tab.jp-mod-current .lm-TabBar-tabCloseIcon").click()
+    command(lab, "docmanager:open", path=name)
+    assert_pictures_and_no_errors("This is a saved picture")
+    expect(run_notebook(lab, name)).to_have_count(3)
+    expect(lab.get_by_text("To make it live").locator("visible=true")).to_have_count(0)
+
+
+def test_a_kernel_is_freed_once_its_page_has_been_closed_for_a_while(page, server, tmp_path):
+    open_lab(page, server)
+    assert (
+        "Culling kernels with idle durations > 600 seconds" in Path(server["log_file"]).read_text()
+    )
+    sooner = [
+        "--MappingKernelManager.cull_idle_timeout=2",
+        "--MappingKernelManager.cull_interval=1",
+    ]
+    with lab_server(tmp_path / "other", (sys.executable, "-m", "decodelib"), *sooner) as quick:
+
+        def kernels():
+            with urllib.request.urlopen(
+                f"{quick['url']}api/kernels?token={quick['token']}"
+            ) as reply:
+                return len(json.load(reply))
+
+        open_lab(page, quick)
+        page.wait_for_timeout(6000)
+        assert kernels() == 1  # idle, but on screen
+        page.goto("about:blank")
+        deadline = time.monotonic() + 60
+        while kernels() and time.monotonic() < deadline:
+            time.sleep(0.5)
+        assert kernels() == 0

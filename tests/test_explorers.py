@@ -1,26 +1,18 @@
 """Every explorer, driven through every control, as nbval cannot do."""
 
-import asyncio
-import gc
-import html
+import json
+import math
 import re
-import threading
-import tracemalloc
 from dataclasses import replace
-from types import SimpleNamespace
 
 import ipywidgets as widgets
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from ipywidgets.widgets.widget import _instances
 
 import decodelib as dl
 from decodelib.model.gpt2 import Config, untrained
-from decodelib.show import cleanup, runner
-from decodelib.show.controls import text_box, whole
-from decodelib.show.explorer import Explorer
 from decodelib.show.explorers import (
     attention,
     batching,
@@ -32,82 +24,16 @@ from decodelib.show.explorers import (
     rounding,
     slicing,
     speculation,
-    start,
     streaming,
     temperature,
     texts,
 )
-from decodelib.show.explorers.chat import chat_explorer
-from decodelib.show.explorers.playground import playground
 from decodelib.show.labels import label, percent
-from tests.helpers import DOG, EOS, FUTURE, GREEDY, texts_in
+from tests.explorers import EXPLORERS, click, clickable, finish, press, says, shown, text_fields
+from tests.helpers import DOG, EOS, FUTURE, GREEDY, elements_in
 
-EXPLORERS = {
-    "tokens": start.tokens_explorer,
-    "two prompts": lambda lm: start.two_prompts_explorer(lm, "a", "b"),
-    "attention": attention.attention_explorer,
-    "edit": attention.edit_explorer,
-    "position": slicing.position_explorer,
-    "loop": slicing.loop_explorer,
-    "temperature": temperature.temperature_explorer,
-    "draw": temperature.draw_explorer,
-    "temperature texts": texts.temperature_texts_explorer,
-    "filtered texts": texts.filtered_texts_explorer,
-    "filters": filters.filters_explorer,
-    "other filters": lambda lm: filters.filters_explorer(
-        lm, temperature=1.0, min_p=0.05, typical=0.9
-    ),
-    "penalty": repetition.penalty_explorer,
-    "surprisal": repetition.surprisal_explorer,
-    "race": lambda lm: cache.race_explorer(lm, tokens=3),
-    "memory": lambda lm: cache.memory_explorer(),
-    "beam": beam.beam_explorer,
-    "stream": lambda lm: streaming.stream_explorer(lm, stop=""),
-    "window": lambda lm: streaming.window_explorer(lm, DOG, 16),
-    "padding": batching.padding_explorer,
-    "rounding": rounding.rounding_explorer,
-    "speculation": lambda lm: speculation.speculation_explorer(lm, lm),
-    "lookup": lambda lm: speculation.speculation_explorer(lm, dl.PromptLookup(), "a b a b a"),
-    "constraint": constraints.constraint_explorer,
-    "chat": lambda lm: chat_explorer(replace(lm, chat_template=str)),
-    "playground": playground,
-}
 INSIDE_GPT2 = ["attention", "edit", "padding"]
 AWKWARD = ["", " ", "<script>a<b<c</script> $$ \x00\x1b\r\n 你好 🙂 <|endoftext|>", "word " * 1100]
-
-
-@pytest.fixture(scope="module")
-def toy(tokenizer):
-    """GPT-2's vocabulary on a very small random network, for driving controls by the hundred."""
-    net = untrained(Config(n_layer=12, n_head=12, n_embd=12, n_positions=64), spread=0.5)
-    return dl.LanguageModel("toy", net, tokenizer, 64, EOS)
-
-
-def finish(explorer):
-    while explorer.runner.jobs:
-        explorer.runner.advance()
-
-
-def shown(explorer):
-    finish(explorer)
-    assert "alert" not in explorer.status.value, html.unescape(explorer.status.value)
-    return texts_in(explorer.picture.value)
-
-
-def says(explorer, **values):
-    """All the view's text, after setting these controls and inputs."""
-    for name, value in values.items():
-        (explorer.controls | explorer.inputs)[name].value = value
-    if values.keys() & explorer.inputs.keys():
-        explorer.run()
-    return " | ".join(shown(explorer))
-
-
-def press(explorer, *names):
-    for name in names:
-        explorer.buttons[name].click()
-        finish(explorer)
-    return says(explorer)
 
 
 def extremes(control):
@@ -120,20 +46,9 @@ def extremes(control):
     return [control.min, control.max] if hasattr(control, "max") else []
 
 
-def text_fields(explorer):
-    fields = explorer.inputs | explorer.controls
-    is_text = (widgets.Text, widgets.Textarea)
-    return [
-        name
-        for name, field in fields.items()
-        if isinstance(field, is_text) and name not in ("spec", "stop")
-    ]
-
-
 @pytest.mark.parametrize("name", EXPLORERS)
 def test_every_control_works_at_its_extremes_and_changes_the_view(toy, lm, name):
     explorer = EXPLORERS[name](lm if name in ("penalty", "lookup") else toy)  # these need repeats
-    height = re.search('viewBox="[^"]*"', explorer.picture.value)[0]
     for key, control in explorer.controls.items():
         before, seen = control.value, {says(explorer, **{key: v}) for v in extremes(control)}
         assert len(seen) != 1 or key == "order", key
@@ -142,18 +57,22 @@ def test_every_control_works_at_its_extremes_and_changes_the_view(toy, lm, name)
         before = control.value
         for value in extremes(control)[: 1 if key == "most" else None]:
             assert says(explorer, **{key: value})
-        control.value = before
+        says(explorer, **{key: before})
     for side in (0, -1):  # all at once
         assert says(
             explorer, **{k: extremes(c)[side] for k, c in explorer.controls.items() if extremes(c)}
         )
-    assert press(explorer, *explorer.buttons) and height in explorer.picture.value
-    assert explorer._repr_mimebundle_()[0]["image/png"].startswith(b"\x89PNG")
+    assert press(explorer, *explorer.buttons)
+    assert ("Stop" in explorer.buttons) == (name not in ("tokens", "memory"))
 
 
 @pytest.mark.parametrize("name", [name for name in EXPLORERS if name != "memory"])
 def test_any_prompt_is_shown_as_text(toy, name):
-    explorer = EXPLORERS[name](toy)
+    roomy = untrained(Config(n_layer=1, n_head=1, n_embd=4, n_positions=4096))
+    # The chat refuses a message that cannot fit, where the others crop.
+    explorer = EXPLORERS[name](
+        replace(toy, net=roomy, context_length=4096) if name == "chat" else toy
+    )
     for prompt in AWKWARD:
         assert says(explorer, **dict.fromkeys(text_fields(explorer), prompt))
 
@@ -229,17 +148,47 @@ def test_penalties_and_the_zero_point(lm):
 
 
 def test_attention_and_the_mask(lm):
-    assert says(attention.attention_explorer(lm)).count("100%") >= 10
+    heads = attention.attention_explorer(lm)
+    assert says(heads).count("100%") >= 10
+    squares = [e for e in clickable(heads) if e.get("title", "").startswith("Layer")]
+    assert len(squares) == 144 and "Layer 5, head 5:" in click(heads, squares[5 * 12 + 5])
+    assert "“␣cat” at 8 looks most at “␣sat” at 2" in says(heads, position=8)
     edit = attention.edit_explorer(lm)
     assert says(edit).count("exactly 0") == 5 and "exactly 0" not in says(edit, masked=False)
+
+
+def test_an_edit_anywhere_moves_every_row_without_the_mask_and_no_earlier_one_with_it(lm):
+    original = "The cat sat on the mat and then fell asleep, and the dog lay down by the warm fire"
+    for edited, unmoved in ((original + " again", 20), (original.replace("warm", "cold"), 18)):
+        edit = attention.edit_explorer(lm, original, edited)
+        assert says(edit).count("exactly 0") == unmoved
+        assert "Positions that moved: 20 of the 20" in says(edit, masked=False)
 
 
 def test_positions_and_the_hand_loop(lm):
     assert "“␣Liberty”: rank 1, 98.4%" in says(slicing.position_explorer(lm), position=2)
     loop = slicing.loop_explorer(lm)
     assert ", |  but" in press(loop, "Step", "Step")
-    assert "dog | [ because]" in press(loop, "Rewind", "Rewind", "Rewind", "Force")
+    assert "dog |  because" in press(loop, "Rewind", "Rewind", "Rewind", "Force")
     torch.testing.assert_close(loop.data.logits, lm.logits(DOG + " because")[-1], atol=1e-3, rtol=0)
+
+
+def test_a_click_picks_a_token_or_forces_a_bar(lm):
+    position = slicing.position_explorer(lm)
+    assert "“␣Liberty”: rank 1" in click(position, clickable(position)[2])
+    text = repetition.surprisal_explorer(lm)
+    click(text, clickable(text)[11])
+    assert text.controls["step"].value == 12
+    loop, third = slicing.loop_explorer(lm), int(lm.logits(DOG)[-1].topk(3).indices[2])
+    assert "dog |  and" in click(loop, clickable(loop)[2]) and loop.data.added == ((third, True),)
+
+
+def test_a_character_shows_as_itself_once_its_last_byte_is_there(toy):
+    loop = slicing.loop_explorer(toy)
+    loop.fields["text"].value = "你🙂"
+    assert "dog | 你 | 🙂 |" in press(loop, "Force")
+    assert r"dog | 你 | \xf0\x9f |" in press(loop, "Rewind")
+    assert r"\xe4\xbd | \xa0 | 你" in says(slicing.position_explorer(toy, "你"))
 
 
 def test_sliders_replay_a_trace_without_the_model(lm):
@@ -248,7 +197,7 @@ def test_sliders_replay_a_trace_without_the_model(lm):
         for step in (1, 30, 70):
             token = label(lm.tokenizer, explorer.data.tokens[step - 1])
             assert re.search(
-                rf"{re.escape(token)} \| ▶ \| [^|]+% \| 100%", says(explorer, step=step)
+                rf"▶ \| {re.escape(token)} \| [^|]+% \| 100%", says(explorer, step=step)
             )
 
 
@@ -259,14 +208,36 @@ def test_the_memory_explorer(lm):
         explorer, layers=32, width=4096, length=4096, number_bytes=2
     )
     assert "KV cache | 256.0 MiB" in says(explorer, shared=8)
+    assert "0.02 times the weights, and equals them at 202,890 tokens" in says(explorer, shared=8)
+    assert "With 64 texts, the cache is 1.29 times the weights, and equals them at 3,170" in says(
+        explorer, batch=64
+    )
+
+
+@pytest.mark.parametrize(
+    ("typed", "value"),
+    [("37", 37), (" 2,500 ", 2500), ("off", 0), ("0", 0), ("-4", 1), ("1e9", 10**6), ("7.2", 7)]
+    + [(junk, 40) for junk in ("", "many", "nan", "inf")],
+)
+def test_a_number_typed_beside_a_notched_slider_applies(toy, typed, value):
+    explorer = filters.filters_explorer(toy, top_k=40)
+    slider = explorer.controls["top_k"]
+    slider._handle_custom_msg({"typed": typed}, [])
+    assert slider.value == value and (f"Top-k {value:g} |" in says(explorer)) == bool(value)
+    notches = [notch for _, notch in slider.options]
+    assert notches == [*sorted(set(notches) - {0}), 0]
 
 
 def test_the_beam_tree_shows_kept_pruned_and_finished(lm):
     explorer = beam.beam_explorer(lm)
     text = says(explorer, step=1)
-    assert text.count(" ✕ |") == 3 and "Leading now |  saw |" in text
+    assert text.count(" ✕ |") == 3 and "-2.16. |  saw |" in text
     assert says(explorer, step=12).count(" ■ |") == 3
-    assert says(explorer).count(' walked in.↵↵"What\'s going on here?"') == 2
+    assert says(explorer).count(' walked in. | "What\'s going on here?"') == 2
+    best = dl.beam_search(lm, "She opened the door and", beams=3, max_new_tokens=12).hypotheses[0]
+    assert f"Score {best.score:.3f}" in says(explorer)
+    ending = [lambda z, _: z.index_fill(0, torch.tensor(EOS), 0)]
+    assert "The text is empty. | ‹EOS›" in says(beam.beam_explorer(lm, rules=ending), penalty=0)
 
 
 def test_the_window_and_the_endings(lm):
@@ -280,11 +251,18 @@ def test_the_window_and_the_endings(lm):
     assert "2 tokens: ended by a stop string" in says(stream, stop=".")
 
 
-def test_only_the_right_padding_matches(lm):
-    explorer = batching.padding_explorer(lm)
-    assert ["✓" in says(explorer, way=way) for way in batching.STAGES.values()] == [False] * 3 + [
-        True
-    ]
+@pytest.mark.parametrize("lengths", [(11, 5), (21, 14), (150, 149), (3, 40)])
+def test_only_the_right_padding_matches(lm, lengths):
+    ids = lm.prompt_ids(cache.STORY * 5)
+    explorer = batching.padding_explorer(lm, *(lm.tokenizer.decode(ids[:n]) for n in lengths))
+    verdicts = [says(explorer, way=way) for way in batching.STAGES.values()]
+    assert ["✓ The same as alone" in verdict for verdict in verdicts] == [False] * 3 + [True]
+    assert "nothing to pad" in says(explorer, first="a b", second="c d") and "✓" not in says(
+        explorer
+    )
+
+
+def test_rounding_to_so_many_bits_is_what_the_formats_do(lm):
     z = lm.logits(DOG)
     assert torch.equal(rounding.keep_bits(z, 8), z.bfloat16().float())
     assert torch.equal(rounding.keep_bits(z, 11), z.half().float())
@@ -298,6 +276,16 @@ def test_each_verdict_is_shown_with_its_reason(lm, draft):
         text = says(explorer, step=step)
         assert ("✓ accepted" in text) == (verdict.uniform < verdict.p_guess / verdict.q_guess)
         assert percent(verdict.p_guess) in text and percent(verdict.q_guess) in text
+        u, p, q, ratio = map(
+            float, re.search(r"u = (\S+) .* = (\S+) / (\S+) = (\S+):", text).groups()
+        )
+        assert p / q == pytest.approx(ratio, rel=2e-4, abs=6e-4) and (u < ratio) == verdict.accepted
+
+
+def test_where_p_equals_q_there_is_no_residual(toy):
+    for t in (0, 0.8):
+        text = says(speculation.speculation_explorer(toy, toy), temperature=t)
+        assert "there is no residual" in text and "residual (unused)" not in text
 
 
 def test_the_constraint_explorer_reports_discarded_mass_and_keeps_what_was_typed(lm):
@@ -310,46 +298,88 @@ def test_the_constraint_explorer_reports_discarded_mass_and_keeps_what_was_typed
     assert explorer.inputs["spec"].value == " floor| bed"
 
 
-def test_chat_sends_the_whole_conversation(chat):
-    explorer = chat_explorer(chat, "What is the capital of France?")
-    assert "Paris" in says(explorer)
-    says(explorer, message="And of Italy?", temperature=0)
-    assert [turn["role"] for turn in explorer.data.messages] == [
-        "system",
-        "user",
-        "assistant",
-        "user",
+def test_what_is_typed_for_a_constraint_works_as_meant(lm):
+    explorer = constraints.constraint_explorer(lm, kind="BadWords", spec="July | June\n")
+    probs = explorer.data[0].distribution(0, explorer.data[0].rules[:1])
+    assert [probs[lm.tokenizer.encode(w)[0]] > 0 for w in (" July", " June", " May")] == [0, 0, 1]
+    for kind, spec, expected in [
+        ("Choice", "Monday | Friday\n", " (Monday|Friday)"),
+        ("Choice", "ion|ward", "ion|ward"),
+        ("Regex", " \\d{4}\r\n", r" \d{4}"),
+        ("ForceTokens", " a Tuesday\n", " a Tuesday[^\n](?s:.*)"),
+    ]:
+        says(explorer, kind=kind, spec=spec)
+        assert re.fullmatch(expected, explorer.data[0].text), kind
+
+
+def test_a_long_schema_finishes_and_may_be_a_python_dict(lm):
+    names = [
+        "full_name_of_the_mission",
+        "landing_site",
+        "commander",
+        "country_of_launch",
+        "purpose",
     ]
-    assert explorer.inputs["message"].value == ""
-    assert "Rome" in press(explorer, "Send") and len(explorer.data.messages) == 4
-    assert "Rome" in press(explorer, "Redo") and len(explorer.data.messages) == 4
-    assert "<|im_start|>" in says(explorer, raw=True) and "new conversation" in press(
-        explorer, "New chat", "Redo"
+    fields = {name: {"type": "string", "maxLength": 40} for name in names}
+    schema = {
+        "type": "object",
+        "properties": fields,
+        "required": names,
+        "additionalProperties": False,
+    }
+    explorer = constraints.constraint_explorer(lm, kind="JsonSchema", spec=f"schema = {schema!r}\n")
+    trace = explorer.data[0]
+    assert list(json.loads(trace.text)) == names and len(trace.steps) > 40
+    explorer.inputs["spec"].value = '{"type": "object",'
+    explorer.run()
+    finish(explorer)
+    assert "JSON" in str(explorer.runner.error) and explorer.is_old
+
+
+def test_the_experiments_that_the_lessons_suggest(lm):
+    heat = temperature.temperature_explorer(lm, "Thank you very")
+    assert float(re.search(r"␣much \| \S+ \| (\S+)%", says(heat, temperature=1.5))[1]) > 50
+    rest = re.search(r"thinner segments, (\S+)%", says(temperature.draw_explorer(lm)))
+    assert 100 / 3 < float(rest[1]) < 50
+    others = filters.filters_explorer(lm, temperature=1.0, min_p=0.05, typical=1.0)
+    assert "␣uncertain | 7.7% | 100%" in says(others, min_p=1)
+    assert "␣uncertain | 7.7% | ✕ cut" in says(others, min_p=0, typical=0.5)
+    stream = streaming.stream_explorer(lm, stop="", seed=3)
+    for stop in (".", "\\n"):
+        assert "ended by a stop string" in says(stream, stop=stop)
+    search = beam.beam_explorer(lm)
+    says(search, prompt="The meaning of life is", beams=2, tokens=10)
+    greedy = dl.generate(lm, "The meaning of life is", GREEDY, 10)
+    assert search.data[1].hypotheses[0].log_prob < greedy.log_prob
+
+
+def test_the_curve_shows_where_the_filter_cuts(lm):
+    explorer = filters.filters_explorer(lm, temperature=1.0, top_p=0.9, typical=1.0)
+    assert "Top-p 0.9 keeps ranks 1 to 361: 90.0%" in says(explorer)
+    kept, aim = (
+        elements_in(explorer.html).findall(f".//path[@class='{k}']")[1] for k in ("kept", "aim")
+    )
+    height, edge = map(float, re.search(r"V([\d.]+)H(\d+)V100$", kept.get("d")).groups())
+    assert (height, aim.get("d")) == (10, "M0 10.0H1000")
+    assert edge == round(1000 * math.log(362) / math.log(50258))
+    assert "Top-p 0.9 keeps ranks 1 to 3,718" in says(explorer, temperature=1.5)
+    assert re.search(
+        r"Typical 0.5 keeps ranks [2-9]", says(explorer, temperature=1, top_p=1, typical=0.5)
     )
 
 
-def test_the_playground_orders_rules_branches_and_exports(draft, capsys):
-    def no_commas(logits, history):
-        return logits.index_fill(0, torch.tensor(11), -torch.inf)
-
-    explorer = playground(draft, "SmolLM2-135M-Instruct", rules=[no_commas])
-    settings_b, panels = explorer.inputs["B"], explorer.children[-1].children
-    settings_b.preset.value = "chat"
-    settings_b.adder.value = "no_commas"
-    settings_b.adder.value = "Top-k"
-    assert settings_b.value == [no_commas, dl.Temperature(0.7), dl.TopK(40), dl.TopP(0.9)]
-    settings_b.order.value = ["Top-p", "no_commas", "T"]
-    assert "B: Top-p 0.9 → no_commas → T 0.7" in says(explorer, tokens=10, side=1, step=4, rank=7)
-    before = explorer.data[1].trace
-    press(explorer, "Branch")
-    after = explorer.data[1].trace
-    assert after.tokens[:4] == [*before.tokens[:3], before.steps[3].logits.topk(7).indices[-1]]
-
-    ours, theirs = (html.unescape(re.sub("</?pre[^>]*>", "", panel.value)) for panel in panels)
-    exec(ours, {})
-    assert capsys.readouterr().out == after.text + "\n" and "no setting for no_commas" in theirs
-    says(explorer, model="SmolLM2-135M-Instruct", side=0)
-    assert explorer.data[0].prompt.endswith("assistant\n") and "do_sample=False" in panels[1].value
+@pytest.mark.parametrize(
+    "make",
+    [temperature.temperature_explorer, filters.filters_explorer, repetition.surprisal_explorer]
+    + [streaming.stream_explorer, beam.beam_explorer],
+)
+def test_a_function_that_is_defined_anew_is_the_one_that_runs(toy, make):
+    notebook = {}
+    exec("def mine(z, h): return z", notebook)
+    explorer = make(toy, rules=[notebook["mine"]])
+    assert "Liberty" not in says(explorer).replace("Statue of Liberty", "")
+    exec("def mine(z, h): z[14734] = 99; return z", notebook)
+    assert "Liberty" in press(explorer, "Run").replace("Statue of Liberty", "")
 
 
 def test_a_rule_with_state_or_chance_shows_the_same_picture_at_the_same_settings(toy):
@@ -376,116 +406,8 @@ def test_an_explorer_refuses_state_that_would_outlast_a_run(toy, make):
         make(toy, rules=[lambda z, _: seen.append(0) or z * len(seen)])
 
 
-def test_a_rule_added_to_greedy_changes_its_text(draft):
-    explorer = playground(draft, prompt="I love my dog. I love my dog. I love my")
-    before = explorer.data[0].trace.text
-    explorer.inputs["A"].adder.value = "Repetition"
-    press(explorer, "Run")
-    assert explorer.data[0].trace.text != before
-
-
 def test_texts_side_by_side_are_the_ones_that_each_would_be_alone(lm):
     explorer = texts.filtered_texts_explorer(lm)
     assert "T 0.6 → Top-k 20" in says(explorer, temperature=0.6) and len(explorer.data) == 4
     for trace in explorer.data.values():
         assert trace.tokens == dl.generate(lm, FUTURE, trace.rules, 24, seed=2).tokens
-
-
-@pytest.mark.parametrize(("interval", "expected"), [(0, "01234"), (3600, "4")])
-def test_growing_data_is_repainted_so_often_and_at_the_end(interval, expected, monkeypatch):
-    monkeypatch.setattr(runner, "SLICE", 0)
-    inputs, painted = {"text": text_box("")}, []
-    explorer = Explorer("t", str, lambda text: iter(text or "-"), inputs, repaint_every=interval)
-    explorer.picture.observe(lambda change: painted.append(change.new), "value")
-    inputs["text"].value = "01234"
-    finish(explorer)
-    assert "".join(painted) == expected
-
-
-def test_an_error_is_shown_in_the_widget_which_keeps_working(toy):
-    def view(data, n):
-        return f"{data / n}"
-
-    explorer = Explorer(
-        "t", view, lambda text: float(text), {"text": text_box("1")}, {"n": whole("n", 1, 0, 2)}
-    )
-    explorer.controls["n"].value = 0
-    assert "ZeroDivisionError" in explorer.status.value and explorer.picture.value == "1.0"
-    explorer.controls["n"].value = 2
-    assert (explorer.status.value, explorer.picture.value) == ("", "0.5")
-    explorer.inputs["text"].value = "<b>"
-    finish(explorer)
-    assert "&lt;b&gt;" in explorer.status.value and "<b>" not in explorer.status.value
-    explorer.inputs["text"].value = "4"
-    finish(explorer)
-    assert (explorer.status.value, explorer.picture.value) == ("", "2.0")
-
-
-def test_stop_ends_the_work_and_run_starts_afresh(monkeypatch):
-    monkeypatch.setattr(runner, "SLICE", 0)
-    steps = []
-
-    def count(text):
-        for n in range(5):
-            steps.append(n)
-            yield n
-
-    explorer = Explorer("t", str, count, {"text": text_box("a")}, repaint_every=3600)
-    steps.clear()
-    explorer.inputs["text"].value = "b"
-    for _ in range(3):
-        explorer.runner.advance()
-    explorer.buttons["Stop"].click()
-    finish(explorer)
-    assert (steps, explorer.picture.value, explorer.status.value) == ([0, 1, 2], "2", "Stopped.")
-    explorer.buttons["Run"].click()
-    finish(explorer)
-    assert (explorer.picture.value, explorer.status.value) == ("4", "")
-
-
-def test_an_event_loop_does_quick_presses_in_order_and_on_its_own_thread():
-    threads = set()
-
-    def step(n):
-        threads.add(threading.current_thread())
-        return n + 1
-
-    async def click_thrice(explorer):
-        for _ in range(3):
-            explorer.buttons["Step"].click()
-        while explorer.status.is_running:
-            await asyncio.sleep(0.01)
-        return threading.current_thread()
-
-    explorer = Explorer("t", str, lambda: 0, buttons={"Step": step})
-    assert {asyncio.run(asyncio.wait_for(click_thrice(explorer), 30))} == threads
-    assert explorer.picture.value == "3"
-
-
-def test_200_moves_are_200_redraws_and_no_growth(lm):
-    explorer, redraws = temperature.temperature_explorer(lm), []
-    explorer.picture.observe(lambda _: redraws.append(None), "value")
-    count = len(_instances)
-    tracemalloc.start()
-    for move in range(200):
-        explorer.controls["temperature"].value = 0.05 * (move % 60 + 1)
-    gc.collect()
-    grown, _ = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert len(redraws) == 200 and len(_instances) == count and grown < 200_000
-    assert explorer.picture.value.count("<svg") == 1
-
-
-def test_running_a_cell_again_closes_its_earlier_explorers(toy, monkeypatch):
-    shell = SimpleNamespace(
-        parent_header={"metadata": {"cellId": "c"}}, execution_count=0, user_ns={}
-    )
-    monkeypatch.setattr(cleanup, "get_ipython", lambda: shell)
-    counts = []
-    for shell.execution_count in range(3):
-        pair = [temperature.temperature_explorer(toy), playground(toy)]
-        for explorer in pair:
-            explorer._repr_mimebundle_()
-        assert all(explorer.data is not None for explorer in pair)
-        counts.append(len(_instances))
-    assert counts[0] == counts[1] == counts[2]

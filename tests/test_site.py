@@ -1,14 +1,26 @@
+"""The website. Running all the lessons again would take long, so it is built from a few."""
+
+import base64
+import gzip
+import itertools
+import json
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.helpers import texts_in
+from tests.explorers import EXPLORERS
+from tests.pages import assert_readable
+from tools import site_frames
 from tools.build_site import build
+
+FIXED = {("tokens", "text"), ("lookup", "step")}  # a text box; a draft with nothing to guess
+LESSONS = ["01", "04"]  # the one with the most frames, and the one with the largest
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
-    build(folder)
+    build(folder, LESSONS)
     return folder
 
 
@@ -22,40 +34,63 @@ def test_every_page_is_small_self_contained_linked_and_typeset(site, page):
     page.on("request", lambda request: requests.append(request.url))
     page.on("pageerror", lambda error: pytest.fail(str(error)))
     pages = sorted(site.glob("*.html"))
-    assert len(pages) == 15
+    assert len(pages) == 1 + len(LESSONS)
     for path in pages:
         requests.clear()
         page.goto(path.as_uri())
         loaded = [from_url(site, url) for url in requests if not url.startswith("data:")]
         assert sum(file.stat().st_size for file in loaded) < 3_000_000
         links = page.locator("a").evaluate_all("links => links.map(a => a.href)")
-        assert {from_url(site, link) for link in links} == set(pages)
+        assert set(pages) <= {from_url(site, link) for link in links}
+        assert not any(link.endswith(".ipynb") for link in links)
         assert page.locator("img").evaluate_all("images => images.every(i => i.naturalWidth > 0)")
         assert not any("$" in text for text in page.locator(".text_cell p").all_inner_texts())
-    page.goto((site / "03_temperature.html").as_uri())
+    page.goto((site / "01_causal_mask.html").as_uri())
     assert page.locator("math[display=block] mfrac").first.bounding_box()["height"] > 30
 
 
-@pytest.mark.parametrize(
-    ("name", "moves", "expected"),
-    [
-        ("03_temperature", {"Temperature T": "Home"}, "1 token left, with 7.7%"),
-        ("04_top_k_top_p", {"T": "ArrowRight"}, "3,718"),
-        ("05_repetition", {"Block n-gram": "End"}, "✕ cut"),
-    ],
-)
-def test_sliders_swap_frames_with_no_kernel(site, page, name, moves, expected):
-    page.goto((site / f"{name}.html").as_uri())
-    panel = page.locator(".frames").first
-    image = panel.locator("img")
+def unfolded(page, site, name):
+    page.goto((site / name).as_uri())
+    expect(page.locator(".explorer:not([data-ready])")).to_have_count(0)
+    assert page.locator(".answer .explorer").count() > 0
+    expect(page.locator(".answer .explorer").first).to_be_hidden()
+    for summary in page.locator(".answer > summary").all():
+        summary.click()
+    return page.locator(".explorer")
 
-    def frame():
-        expect(image).to_have_js_property("naturalWidth", 860)
-        return " ".join(texts_in(from_url(site, image.evaluate("i => i.src")).read_text("utf-8")))
 
-    assert expected not in frame()
-    for label, key in moves.items():
-        panel.get_by_role("slider", name=label, exact=True).press(key)
-    moved = frame()
-    panel.get_by_role("combobox").first.select_option(index=1)
-    assert expected in moved and frame() != moved
+def test_sliders_and_clicks_swap_frames_with_no_kernel(site, page):
+    filters = unfolded(page, site, "04_top_k_top_p.html").first
+    expect(filters).to_contain_text("keeps ranks 1 to 361")
+    filters.get_by_role("slider", name="T", exact=True).press("ArrowRight")
+    expect(filters).to_contain_text("keeps ranks 1 to 3,718")
+    filters.get_by_role("combobox").select_option("Top-p → T → Top-k")
+    expect(filters).to_contain_text("T 1.5361")
+
+    heads, edit = unfolded(page, site, "01_causal_mask.html").all()
+    heads.get_by_title("Layer 5, head 5", exact=True).click()
+    expect(heads).to_contain_text("Layer 5, head 5: each row")
+    edit.get_by_role("checkbox").uncheck()
+    expect(edit).to_contain_text("Positions that moved: 10 of the 10")
+
+
+def test_on_a_phone_the_menu_is_folded_and_everything_reads(site, page):
+    for width, is_open in ((1280, True), (390, False)):
+        page.set_viewport_size({"width": width, "height": 800})
+        for path in sorted(site.glob("0*.html")):
+            unfolded(page, site, path.name)
+            assert page.locator("nav details a").first.is_visible() == is_open
+            assert_readable(page, "body")
+
+
+@pytest.mark.parametrize("name", EXPLORERS)
+def test_every_explorer_has_a_frame_for_every_position_of_its_controls(toy, name, monkeypatch):
+    explorer = EXPLORERS[name](toy)
+    monkeypatch.setattr(explorer.screen, "frame", repr)
+    exported = site_frames.export(explorer)
+    frames = json.loads(gzip.decompress(base64.b64decode(exported["frames"])))["frames"]
+    offered = [control["settings"] for control in exported["controls"]]
+    assert [key for key, _ in frames] == [list(point) for point in itertools.product(*offered)]
+    assert len(frames) <= site_frames.MAX_FRAMES
+    for control in exported["controls"]:
+        assert len(control["settings"]) > 1 or (name, control["name"]) in FIXED

@@ -7,13 +7,13 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from decodelib.show import figures
-from decodelib.show.canvas import Canvas
 from decodelib.show.explorers.start import tokens_explorer
 from decodelib.show.fonts import drawable
 from decodelib.show.labels import columns, label, labels, percent, shorten, visible
+from decodelib.show.views.html import code_panel, tag
 from decodelib.show.views.prediction import rules_view
-from decodelib.show.views.prose import Span, prose, wrap
-from tests.helpers import texts_in
+from decodelib.show.views.prose import prose, span
+from tests.helpers import elements_in, texts_in
 
 DOLLARS = 13702
 
@@ -36,21 +36,21 @@ def test_look_alike_tokens_get_two_bars_that_can_be_told_apart(lm):
 @given(st.text(st.characters()))
 @example("a<b<c <script>alert(1)</script> \x00\x1b \ufffe ]]> &amp; \"'")
 def test_any_text_stays_text(text):
-    canvas = Canvas(10, text)
-    canvas.text(0, 0, text)
-    assert texts_in(canvas.svg()) == [visible(text)]
-    prose(canvas, [Span(text, selected=True), Span(text, level=1)], 0, 3)
-    assert len(texts_in(canvas.svg())) >= 1 + bool(text)
+    (element,) = elements_in(tag("p", text, title=text))
+    assert (element.text or "") == element.get("title") == visible(text) and len(element) == 0
+    lines = [visible(line) for line in text.split("\n") if line]
+    assert texts_in(prose(text, span(text, level=1))) == lines
 
 
-@given(st.lists(st.text("ab 中\n", max_size=30), max_size=4), st.integers(4, 20))
-def test_wrapping_fits_the_width_and_loses_only_spaces(texts, width):
-    lines = ["".join(c for c, _ in line) for line in wrap([Span(text) for text in texts], width)]
-    assert all(columns(line) <= width for line in lines)
-    assert "".join(lines).replace(" ", "") == visible("".join(texts)).replace(" ", "")
-    assert all(
-        columns(shorten(text, width, keep_end)) <= width for text in texts for keep_end in (0, 1)
-    )
+def test_code_is_kept_exactly():
+    code = "if a < b & c:\n    print('</pre>')\n"
+    assert elements_in(code_panel("code", code)).find(".//pre").text == code
+
+
+@given(st.text("ab 中", max_size=30), st.integers(4, 20))
+def test_a_shortened_label_fits_its_width(text, width):
+    assert columns(shorten(text, width)) <= width
+    assert (shorten(text, width) == text) == (columns(text) <= width)
 
 
 def test_percentages_never_round_to_certainty():
@@ -89,8 +89,5 @@ def test_a_line_shows_the_median_of_its_repeats():
     assert line.get_ydata().tolist() == pytest.approx([2, math.pi])
 
 
-def test_the_browser_gets_real_characters_and_the_png_gets_escapes(lm, monkeypatch):
-    explorer, drawn = tokens_explorer(lm, "中"), []
-    monkeypatch.setattr("decodelib.show.explorer.Picture.of_svg", lambda svg, _: drawn.append(svg))
-    explorer.still()
-    assert "中" in texts_in(explorer.picture.value) and r"\u4e2d" in texts_in(drawn[0])
+def test_a_view_keeps_characters_that_a_figure_must_escape(lm):
+    assert "中" in texts_in(tokens_explorer(lm, "中").html)

@@ -14,21 +14,22 @@ from pathlib import Path
 
 from playwright.sync_api import Locator, Page, expect, sync_playwright
 
+from tools.delay import delayed
+
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
 KERNEL_IS_UP = """window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel
     ?.connectionStatus === 'connected'"""
 PROMPT_LABELS = re.compile("^(Prompt|Left|Right|Original|Edited|One|You)$")
-# Clicks, and resolves with the seconds until the status line has said "Running…" and dropped it.
-TIMED_CLICK = """(button, explorer) => new Promise(resolve => {
-    const started = performance.now(), running = node => node.textContent.includes("Running…");
-    const status = explorer.querySelector(".decodelib-status");
+# Clicks, and resolves with the seconds until the explorer has begun to run and has ended.
+TIMED_CLICK = """(button, screen) => new Promise(resolve => {
+    const started = performance.now();
     let seen = false;
     new MutationObserver((changes, observer) => {
-        seen ||= changes.some(change => [...change.addedNodes].some(running));
-        if (!seen || running(status)) return;
+        seen ||= changes.some(change => change.oldValue === "running");
+        if (!seen || screen.dataset.state === "running") return;
         observer.disconnect();
         requestAnimationFrame(() => resolve((performance.now() - started) / 1000));
-    }).observe(status, {childList: true, subtree: true});
+    }).observe(screen, {attributeFilter: ["data-state"], attributeOldValue: true});
     button.click();
 })"""
 
@@ -40,10 +41,12 @@ def chromium() -> str | None:
 
 
 @contextmanager
-def browser_page(width: int = 1280, height: int = 720) -> Iterator[Page]:
+def browser_page(width: int = 1280, height: int = 720, sharpness: float = 1) -> Iterator[Page]:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium(), args=QUIET)
-        page = browser.new_page(viewport={"width": width, "height": height})
+        page = browser.new_page(
+            viewport={"width": width, "height": height}, device_scale_factor=sharpness
+        )
         page.set_default_timeout(120_000)
         yield page
         browser.close()
@@ -51,11 +54,12 @@ def browser_page(width: int = 1280, height: int = 720) -> Iterator[Page]:
 
 @contextmanager
 def lab_server(
-    folder: Path, command: Sequence[str] = (sys.executable, "-m", "decodelib")
+    folder: Path, command: Sequence[str] = (sys.executable, "-m", "decodelib"), *more_options: str
 ) -> Iterator[dict[str, str]]:
     """Run `decodelib lab` on a folder, with settings of its own. Yields its url and token."""
     with tempfile.TemporaryDirectory() as scratch:
         environment = os.environ | {
+            "JUPYTER_DATA_DIR": f"{scratch}/data",
             "JUPYTER_RUNTIME_DIR": f"{scratch}/runtime",
             "JUPYTERLAB_SETTINGS_DIR": f"{scratch}/settings",
             "JUPYTERLAB_WORKSPACES_DIR": f"{scratch}/workspaces",
@@ -64,7 +68,7 @@ def lab_server(
         log = Path(scratch, "log")
         with log.open("w") as output:
             server = subprocess.Popen(
-                [*command, "lab", str(folder), "--", *options],
+                [*command, "lab", str(folder), "--", *options, *more_options],
                 env=environment,
                 cwd=scratch,
                 stdin=subprocess.DEVNULL,
@@ -78,7 +82,7 @@ def lab_server(
                     raise RuntimeError(f"JupyterLab did not start:\n{log.read_text()}")
                 time.sleep(0.2)
             info = next(Path(scratch, "runtime").glob("jpserver-*.json"))
-            yield json.loads(info.read_text()) | {"log": log.read_text()}
+            yield json.loads(info.read_text()) | {"log": log.read_text(), "log_file": str(log)}
         finally:
             server.terminate()
             server.wait(60)
@@ -96,14 +100,15 @@ def open_lab(page: Page, server: dict[str, str]) -> None:
 
 
 @contextmanager
-def scratch_lab() -> Iterator[tuple[Page, Path]]:
+def scratch_lab(round_trip: float = 0) -> Iterator[tuple[Page, Path]]:
     """JupyterLab with nothing open, and the temporary folder that holds its copy of the lessons."""
     with (
         tempfile.TemporaryDirectory() as folder,
         lab_server(Path(folder)) as server,
+        delayed(int(server["port"]), round_trip) as port,
         browser_page() as page,
     ):
-        open_lab(page, server)
+        open_lab(page, server | {"url": f"http://127.0.0.1:{port}/"})
         close_notebook(page)
         yield page, Path(folder)
 
@@ -131,7 +136,7 @@ def close_notebook(page: Page) -> None:
 
 def slider(explorer: Locator, description: str) -> Locator:
     """The handle of the slider with this label. It takes arrow keys."""
-    return explorer.locator(f".widget-slider:has(label:text-is('{description}')) .noUi-handle")
+    return explorer.locator(f"[role=slider][aria-label='{description}']")
 
 
 def settle(explorer: Locator) -> None:
@@ -152,4 +157,4 @@ def type_prompt(explorer: Locator, prompt: str) -> None:
 def press(explorer: Locator, name: str) -> float:
     """Press a button, and return the seconds that its work took."""
     button = explorer.get_by_role("button", name=name, exact=True)
-    return button.evaluate(TIMED_CLICK, explorer.element_handle())
+    return button.evaluate(TIMED_CLICK, explorer.locator(".decodelib-screen").element_handle())

@@ -1,11 +1,10 @@
-"""Build the course as static HTML: python -m tools.build_site FOLDER"""
+"""Run the lessons, and save them as static HTML: python -m tools.build_site FOLDER [03 04]"""
 
-import itertools
+import json
 import re
-import shutil
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,57 +13,22 @@ from jinja2 import Environment, FileSystemLoader
 from latex2mathml.converter import convert
 from nbconvert import HTMLExporter
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+from nbformat import NotebookNode
 from pygments.formatters import HtmlFormatter
 
-import decodelib as dl
-from decodelib.show.canvas import WIDTH
-from decodelib.show.controls import FLAT
-from decodelib.show.explorer import Explorer
-from decodelib.show.explorers import filters, repetition, temperature
-from decodelib.teach.lessons import lesson_notebooks
+from decodelib.show.live.explorer import WIDGET_VIEW
+from decodelib.show.live.screen import script
+from decodelib.show.theme import style_sheet
+from decodelib.teach.editions import lesson
+from tools.build_notebooks import chosen_sources, execute, is_only_a_widget
 
 ASSETS = Path(__file__).with_name("site")
 TEMPLATES = Environment(loader=FileSystemLoader(ASSETS), autoescape=True)
-
-
-@dataclass(frozen=True)
-class Grid:
-    """The settings at which an explorer is drawn ahead of time."""
-
-    make: Callable[[dl.LanguageModel, str], Explorer]
-    prompts: list[str]
-    values: dict[str, list[Any]]
-
-
-PROMPTS = [FLAT, "The cat sat on the"]
-GRIDS = {  # by the code of the cell whose picture it replaces
-    "temperature_explorer(lm)": Grid(
-        temperature.temperature_explorer,
-        [*PROMPTS, "Thank you very"],
-        {"temperature": [n / 10 for n in range(31)]},
-    ),
-    "filters_explorer(lm)": Grid(
-        lambda lm, prompt: filters.filters_explorer(lm, second=prompt),
-        PROMPTS,
-        {
-            "temperature": [0.5, 1.0, 1.5, 2.0],
-            "top_k": [1, 3, 10, 50, 500, 0],
-            "top_p": [0.3, 0.5, 0.7, 0.9, 0.95, 1.0],
-            "order": [("temperature", "top_k", "top_p"), ("top_k", "top_p", "temperature")],
-        },
-    ),
-    "penalty_explorer(lm)": Grid(
-        repetition.penalty_explorer,
-        [repetition.LOOPING, "I moved to New York last year. I love living in New"],
-        {
-            "repetition": [1.0, 1.03, 1.06, 1.1, 1.2, 1.3, 1.5],
-            "frequency": [0.0, 1.0, 2.0, 4.0],
-            "presence": [0.0, 2.0, 4.0],
-            "ngram": [0, 2],
-            "centred": [False, True],
-        },
-    ),
-}
+MAX_PAGE_BYTES = 2_900_000  # of a page and its frames: 3 MB with the styles and the script
+EXPORT = """import sys
+sys.path.insert(0, {root!r})
+from tools.site_frames import export_all
+export_all({path!r})"""
 
 
 class Renderer(IPythonRenderer):
@@ -86,80 +50,95 @@ class Exporter(HTMLExporter):
         return MarkdownWithMath(renderer=renderer).render(source)
 
 
-def caption(control: Any, value: Any) -> str:
-    """A value as its widget would show it."""
-    if hasattr(control, "options"):
-        return next(name for name, option in control.options if option == value)
-    return ("no", "yes")[value] if isinstance(value, bool) else f"{value:g}"
+def run_lesson(source: Path) -> tuple[NotebookNode, dict[str, Any]]:
+    """The notebook with its outputs, and each explorer's frames under the id of its widget."""
+    notebook = lesson(source, "student")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "frames.json")
+        last = EXPORT.format(root=str(ASSETS.parents[1]), path=str(path))
+        notebook.cells.append(nbformat.v4.new_code_cell(last))
+        execute(notebook)
+        notebook.cells.pop()
+        return notebook, json.loads(path.read_text("utf-8"))
 
 
-def frames(lm: dl.LanguageModel, grid: Grid, folder: Path) -> str:
-    """Save the view at every point of the grid, and return the controls that choose among them."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for number, prompt in enumerate(grid.prompts):
-        explorer = grid.make(lm, prompt)
-        start = {name: control.value for name, control in explorer.controls.items()}
-        for point in itertools.product(*map(enumerate, grid.values.values())):
-            indices, values = zip(*point, strict=True)
-            svg = explorer.view(
-                explorer.data, **start | dict(zip(grid.values, values, strict=True))
-            )
-            name = "-".join(map(str, (number, *indices)))
-            (folder / f"{name}.svg").write_text(
-                svg.replace("<svg ", f'<svg width="{WIDTH}" '), "utf-8"
-            )
-
-    controls = [{"label": "Prompt", "captions": grid.prompts, "start": 0, "slider": False}]
-    for name, values in grid.values.items():
-        control = explorer.controls[name]
-        controls.append(
-            {
-                "label": control.description,
-                "captions": [caption(control, value) for value in values],
-                "start": values.index(start[name]),
-                "slider": hasattr(control, "readout"),
-            }
-        )
-    panel = TEMPLATES.get_template("frames.html")
-    return panel.render(folder=f"frames/{folder.name}", controls=controls, title=explorer.title)
+def place_explorers(
+    notebook: NotebookNode, explorers: dict[str, Any], site: Path, stem: str
+) -> None:
+    """Put working controls and frames where each widget and its saved picture stood."""
+    numbers = {model_id: number for number, model_id in enumerate(explorers)}
+    for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
+        for widget, picture in zip(cell.outputs, cell.outputs[1:], strict=False):
+            model_id = widget.get("data", {}).get(WIDGET_VIEW, {}).get("model_id")
+            if explorer := explorers.get(model_id):
+                name = f"{stem}-{numbers[model_id]}"
+                call = f'bringToLife("{name}", "{explorer["frames"]}");'
+                (site / "frames" / f"{name}.js").write_text(call, "utf-8")
+                html = TEMPLATES.get_template("explorer.html").render(id=name, **explorer)
+                picture.data = {"text/html": html}
+        cell.outputs = [output for output in cell.outputs if not is_only_a_widget(output)]
 
 
-def build(site: Path) -> None:
-    site.mkdir(parents=True, exist_ok=True)
-    for name in ("site.css", "frames.js"):
-        shutil.copyfile(ASSETS / name, site / name)
-    (site / "code.css").write_text(HtmlFormatter().get_style_defs(".highlight"), "utf-8")
-    lm = dl.load("gpt2")
+def body_of(notebook: NotebookNode) -> str:
+    """The cells as HTML. The output that answers a Predict is folded, under its code."""
     exporter = Exporter(template_name="classic", template_file="base.html.j2")
     exporter.exclude_input_prompt = exporter.exclude_output_prompt = True
 
+    def html(cell: NotebookNode, **leave_out: bool) -> str:
+        exporter.exclude_input = leave_out.get("code", False)
+        exporter.exclude_output = leave_out.get("output", False)
+        alone = nbformat.v4.new_notebook(cells=[cell], metadata=notebook.metadata)
+        # The page has the styles that each picture carries with it.
+        return re.sub(r"(?s)<style>.*?</style>", "", exporter.from_notebook_node(alone)[0])
+
+    parts = []
+    for cell in notebook.cells:
+        if cell.metadata.pop("jupyter", {}).get("outputs_hidden"):
+            summary = "<summary>Predict, then show the output</summary>"
+            parts += [
+                html(cell, output=True),
+                f'<details class="answer">{summary}{html(cell, code=True)}</details>',
+            ]
+        else:
+            parts.append(html(cell))
+    return "".join(parts)
+
+
+def write_assets(site: Path) -> None:
+    (site / "frames").mkdir(parents=True, exist_ok=True)
+    own = {kind: (ASSETS / f"site.{kind}").read_text("utf-8") for kind in ("css", "js")}
+    (site / "site.css").write_text(own["css"] + style_sheet("views", "lessons"), "utf-8")
+    (site / "site.js").write_text(script("frames") + own["js"], "utf-8")
+    (site / "code.css").write_text(HtmlFormatter().get_style_defs(".highlight"), "utf-8")
+
+
+def build(site: Path, numbers: Sequence[str] = ()) -> None:
+    write_assets(site)
     lessons = []
-    for path in lesson_notebooks():
-        notebook = nbformat.read(path, 4)
-        for cell in notebook.cells:
-            if grid := GRIDS.get(cell.source):
-                html = frames(lm, grid, site / "frames" / path.stem)
-                cell.outputs = [nbformat.v4.new_output("display_data", {"text/html": html})]
+    for source in chosen_sources(numbers):
+        notebook, explorers = run_lesson(source)
+        place_explorers(notebook, explorers, site, source.stem)
         title, question = notebook.cells[0].source.split("\n\n")[:2]
-        body, _ = exporter.from_notebook_node(notebook)
-        lessons.append(
-            {
-                "href": f"{path.stem}.html",
-                "title": title[2:],
-                "question": question.strip("*"),
-                "body": body,
-            }
-        )
+        heading = {
+            "href": f"{source.stem}.html",
+            "title": title[2:],
+            "question": question.strip("*"),
+        }
+        lessons.append(heading | {"body": body_of(notebook)})
+        size = sum(path.stat().st_size for path in site.glob(f"frames/{source.stem}-*"))
+        if (size := size + len(lessons[-1]["body"].encode())) > MAX_PAGE_BYTES:
+            raise ValueError(
+                f"{source.stem} takes {size:,} bytes. Give its sliders fewer landmarks."
+            )
+        print(f"{source.stem}: {size / 1e6:.1f} MB", flush=True)
 
     page = TEMPLATES.get_template("page.html")
     (site / "index.html").write_text(page.render(lessons=lessons), "utf-8")
-    for number, lesson in enumerate(lessons):
-        html = page.render(
-            lessons=lessons, lesson=lesson, following=lessons[number + 1 : number + 2]
-        )
-        (site / lesson["href"]).write_text(html, "utf-8")
+    for number, each in enumerate(lessons):
+        html = page.render(lessons=lessons, lesson=each, following=lessons[number + 1 : number + 2])
+        (site / each["href"]).write_text(html, "utf-8")
 
 
 if __name__ == "__main__":
-    build(Path(sys.argv[1]))
+    build(Path(sys.argv[1]), sys.argv[2:])
     print(f"Open {Path(sys.argv[1], 'index.html')}")

@@ -1,6 +1,6 @@
 """Beam search: follow several texts at once, in search of the likeliest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -88,6 +88,11 @@ class Tree:
         self.live = [self.live[c.parent].child(c, ruled[c.parent]) for c in kept]
         return [c.parent for c in kept]
 
+    def result(self, lm: LanguageModel) -> BeamSearch:
+        """The search so far."""
+        cropped = lm.cropped(self.prompt_length + len(self.steps) - 1)
+        return BeamSearch(list(self.finished), list(self.steps), cropped)
+
     def _rank(self, ruled: Tensor) -> list[Candidate]:
         """Set the finished candidates aside, and return the ones that go on."""
         s, eos_ids = self.settings, self.tokenizer.eos_ids
@@ -146,6 +151,14 @@ def search_together(
     lm: LanguageModel, prompts: Sequence[Prompt], settings: BeamSettings, use_cache: bool = True
 ) -> list[BeamSearch]:
     """A search for each prompt, with all their beams in one batch."""
+    *_, trees = growing_trees(lm, prompts, settings, use_cache)
+    return [tree.result(lm) for tree in trees]
+
+
+def growing_trees(
+    lm: LanguageModel, prompts: Sequence[Prompt], settings: BeamSettings, use_cache: bool = True
+) -> Iterator[list[Tree]]:
+    """The same trees after each step."""
     rules = OwnRules(settings.rules)
     trees = [Tree(lm.tokenizer, lm.prompt_ids(p), rules.fork(), settings) for p in prompts]
     reader = Reader(lm, max(t.prompt_length for t in trees) + settings.max_new_tokens, use_cache)
@@ -161,10 +174,7 @@ def search_together(
             first += rows
         if parents:
             reader.select(parents)
-    return [
-        BeamSearch(tree.finished, tree.steps, lm.cropped(tree.prompt_length + len(tree.steps) - 1))
-        for tree in trees
-    ]
+        yield trees
 
 
 def finish(tokenizer: Tokenizer, tokens: list[int], log_prob: float, penalty: float) -> Hypothesis:

@@ -1,7 +1,8 @@
 """Speculative decoding: a cheap draft guesses ahead, and the target checks it in one pass."""
 
 import time
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from torch import Tensor
@@ -49,7 +50,7 @@ class Round:
 class Speculation:
     text: str
     tokens: list[int] = field(repr=False)
-    stop_reason: StopReason
+    stop_reason: StopReason | None  # None while it is still being written
     rounds: list[Round] = field(repr=False)
     seed: int
     cropped: int  # how many tokens had fallen out of the context at the last step
@@ -87,6 +88,22 @@ def speculate(
     keep_logits: bool = True,
 ) -> Speculation:
     """Continue `prompt` with exactly the distribution of `generate`, in fewer passes of `lm`."""
+    request = (prompt, rules, lookahead, max_new_tokens, seed, stop, keep_logits)
+    return deque(speculating(lm, draft, *request), maxlen=1).pop()
+
+
+def speculating(
+    lm: LanguageModel,
+    draft: LanguageModel | PromptLookup,
+    prompt: Prompt,
+    rules: Sequence[Rule],
+    lookahead: int,
+    max_new_tokens: int,
+    seed: int | None,
+    stop: Stop = None,
+    keep_logits: bool = True,
+) -> Iterator[Speculation]:
+    """The text so far: before the first round, and after each."""
     check_model(lm)
     check_count("lookahead", lookahead, 1, MAX_LOOKAHEAD)
     check_count("max_new_tokens", max_new_tokens, 0, MAX_NEW_TOKENS)
@@ -97,9 +114,13 @@ def speculate(
     longest = len(history) + max_new_tokens
     reader, drafter = Reader(lm, longest), Drafter(draft, lm, longest)
     output = TextStream(lm.tokenizer, checked_stops(stop), max_new_tokens)
-    rng, text, rounds = text_rng(seed, history.prompt), "", []
+    rng, text, rounds = text_rng(seed, history.prompt), "", list[Round]()
 
-    while output.stop_reason is None:
+    while True:
+        cropped = lm.cropped(len(history) - 1)
+        yield Speculation(text, history.generated, output.stop_reason, [*rounds], seed, cropped)
+        if output.stop_reason:
+            return
         started, before = time.perf_counter(), len(history)
         # Past the context, each token has its own window, and one pass cannot check several.
         room = max(0, min(lookahead, output.tokens_left - 1, lm.context_length - len(history)))
@@ -122,6 +143,3 @@ def speculate(
             if not accepted or output.stop_reason:
                 break
         rounds.append(Round(guessed, verdicts, history[before:], time.perf_counter() - started))
-
-    cropped = lm.cropped(len(history) - 1)
-    return Speculation(text, history.generated, output.stop_reason, rounds, seed, cropped)

@@ -26,6 +26,7 @@ class Result:
     repetition: Estimate
     diversity: Estimate
     texts: list[str] = field(repr=False)
+    passages: list[Passage] = field(repr=False)  # whose prompts they continue
 
 
 Strategy = Sequence[Rule] | Beam | None  # None: what the passages' authors really wrote
@@ -83,6 +84,26 @@ def compare(
             repetition=bootstrap([repetition(ids) for ids in texts]),
             diversity=bootstrap(diversity(texts)),
             texts=[lm.tokenizer.decode(ids) for ids in texts],
+            passages=list(passages),
         )
     progress("Done", 1.0)
     return results
+
+
+def measured_on(results: Mapping[str, Result]) -> str:
+    """The text that the results are about. Results on different passages cannot be compared."""
+
+    def describe(result: Result) -> str:
+        first, count = result.passages[0], len(result.passages)
+        return (
+            f"{count} passages of {len(first.continuation)} tokens from {first.source or 'a text'}"
+        )
+
+    (name, first), *others = results.items()
+    for other_name, other in others:
+        if other.passages != first.passages:
+            raise ValueError(
+                f"These results are about different passages: {name!r} used {describe(first)}, and "
+                f"{other_name!r} used {describe(other)}. Run all the strategies again."
+            )
+    return describe(first)

@@ -17,6 +17,7 @@ PROMPT_TOKENS = 20
 class Passage:
     prompt: list[int]
     continuation: list[int]
+    source: str = ""  # what to call the text that it comes from
 
 
 def python_manual() -> str:
@@ -47,13 +48,18 @@ def read_text(path: str | os.PathLike[str]) -> str:
     return text
 
 
-def passages(tokenizer: Tokenizer, text: str, count: int, tokens: int) -> list[Passage]:
-    """`count` passages from all along `text`, each a prompt and the `tokens` that follow it."""
+def passages(
+    tokenizer: Tokenizer, text: str, count: int, tokens: int, name: object = None
+) -> list[Passage]:
+    """`count` passages from all along `text`, each a prompt and the `tokens` that follow it.
+
+    Results call the text by its `name`, or else by its first words.
+    """
     check_count("count", count, 2, MAX_PROMPTS)
     check_count("tokens", tokens, 4, MAX_NEW_TOKENS)
     text = " ".join(unicodedata.normalize("NFC", text).split())  # line breaks are only layout
     needed, stride = PROMPT_TOKENS + tokens, len(text) // count
-    found = []
+    source, found = str(name or f"“{text[:40]}…”"), []
     for i in range(count):
         part = text[i * stride : i * stride + min(stride, 30 * needed)]
         starts = (part.partition(". ")[2], part.partition(" ")[2], part)  # a sentence if possible
@@ -63,5 +69,5 @@ def passages(tokenizer: Tokenizer, text: str, count: int, tokens: int) -> list[P
                 f"The text is too short for {count} passages of {needed} tokens: that takes about "
                 f"{6 * count * needed:,} characters, and it has {len(text):,}. Ask for fewer."
             )
-        found.append(Passage(ids[:PROMPT_TOKENS], ids[PROMPT_TOKENS:needed]))
+        found.append(Passage(ids[:PROMPT_TOKENS], ids[PROMPT_TOKENS:needed], source))
     return found

@@ -1,1 +1,1 @@
-"""Pictures: SVG views, matplotlib figures, and the widgets that drive them."""
+"""Pictures: HTML views, matplotlib figures, and the widgets that drive them."""

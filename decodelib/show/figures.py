@@ -13,10 +13,11 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
+from PIL import Image
 
-from decodelib.show.canvas import SHARPNESS, Picture
-from decodelib.show.fonts import drawable
-from decodelib.show.theme import BLUE, GREY, MARKERS, SERIES
+from decodelib.show import picture
+from decodelib.show.fonts import FONT, drawable
+from decodelib.show.theme import BLUE, GREY, MARKERS, ORANGE, SERIES
 
 STYLE: dict[Any, Any] = {
     **sns.axes_style("ticks"),
@@ -26,26 +27,34 @@ STYLE: dict[Any, Any] = {
     "axes.titlelocation": "left",
     "axes.titlesize": 12,
     "axes.titleweight": "bold",
-    "font.sans-serif": ["DejaVu Sans"],
+    "font.sans-serif": [FONT],
     "font.size": 11.5,
     "legend.frameon": False,
     "text.parse_math": False,  # or the token $$ would be read as a formula
 }
+DOTS_PER_INCH = 160
 DASHES = ["-", "--", "-.", ":"]
 HATCHES = ["", "///", "...", "xxx"]
 
 
-class Plot(Picture):
+class Plot(picture.Picture):
     """A figure that is drawn once and kept out of pyplot, so that it shows once and is freed."""
 
     def __init__(self, figure: Figure, description: str) -> None:
         self.figure = figure
         for text in figure.findobj(mpl.text.Text):
             text.set_text(drawable(text.get_text()))
-        buffer = io.BytesIO()
+        full, small = io.BytesIO(), io.BytesIO()
         with mpl.rc_context(STYLE):
-            figure.savefig(buffer, format="png", dpi=100 * SHARPNESS, facecolor="white")
-        super().__init__(buffer.getvalue(), f"Figure: {description}")
+            figure.savefig(full, format="png", dpi=DOTS_PER_INCH, facecolor="white")
+        pixels = Image.open(full).convert("RGB")
+        pixels.quantize(128, Image.Quantize.MAXCOVERAGE).save(small, "png")  # a third of the size
+        self.png = small.getvalue()
+        html = picture.figure(self.png, "png", description.replace("\n", " "))
+        super().__init__(html, f"Figure: {description}")
+
+    def bundle(self) -> dict[str, str | bytes]:
+        return super().bundle() | {"image/png": self.png}  # for an export to PDF, say
 
 
 @contextmanager
@@ -190,8 +199,9 @@ def labelled_points(
     log: str = "",
     level: tuple[float, str] | None = None,
     reference: str = "",
+    marked: Sequence[str] = (),
 ) -> Plot:
-    """Named points, with `reference` in black, and a named `level` line.
+    """Named points, with `reference` in black, `marked` as stars, and a named `level` line.
 
     A coordinate given as (value, low, high) gets an error bar.
     """
@@ -204,7 +214,8 @@ def labelled_points(
                 for v, r in ((y, y_range), (x, x_range))
             ]
             colour = "black" if name == reference else BLUE
-            axes.errorbar(x, y, *errors, "o", color=colour, markersize=8, elinewidth=1)
+            shape, colour, size = ("*", ORANGE, 18) if name in marked else ("o", colour, 8)
+            axes.errorbar(x, y, *errors, shape, color=colour, markersize=size, elinewidth=1)
             places[name] = (x, y)
         if level:
             level_line(axes, *level)

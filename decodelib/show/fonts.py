@@ -1,25 +1,17 @@
-"""The fonts for PNGs, which have no browser to find others for them."""
+"""What matplotlib's font can draw. A figure has no browser to find other fonts for it."""
 
 from functools import cache
-from pathlib import Path
 
-import matplotlib
-from matplotlib.ft2font import FT2Font
+from matplotlib.font_manager import findfont, get_font
 
-# These come with matplotlib, and so are on every student's machine.
-FONT_FILES = [
-    str(Path(matplotlib.get_data_path(), "fonts", "ttf", f"DejaVuSans{face}.ttf"))
-    for face in ("Mono", "Mono-Bold", "", "-Bold")
-]
+from decodelib.show.labels import escaped
+
+FONT = "DejaVu Sans"  # it comes with matplotlib, and so is on every student's machine
 
 
 @cache
 def drawable_characters() -> frozenset[int]:
-    return frozenset(FT2Font(FONT_FILES[0]).get_charmap())
-
-
-def escaped(character: str) -> str:
-    return character.encode("unicode_escape").decode()
+    return frozenset(get_font(findfont(FONT)).get_charmap())
 
 
 def drawable(text: str) -> str:

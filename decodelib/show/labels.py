@@ -3,20 +3,21 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from contextvars import ContextVar
 
 from decodelib.model.tokenizer import Tokenizer
-from decodelib.show.fonts import drawable, escaped
 
 WHITESPACE = {"\n": "↵", "\t": "⇥"}
-FOR_PNG = ContextVar("FOR_PNG", default=False)  # set while a view is drawn for a PNG
+
+
+def escaped(character: str) -> str:
+    return character.encode("unicode_escape").decode()
 
 
 def visible(text: str) -> str:
     """Newlines and tabs as symbols, and anything else that does not print as an escape."""
-    if not text.isprintable():
-        text = "".join(WHITESPACE.get(c) or (c if c.isprintable() else escaped(c)) for c in text)
-    return drawable(text) if FOR_PNG.get() else text
+    if text.isprintable():
+        return text
+    return "".join(WHITESPACE.get(c) or (c if c.isprintable() else escaped(c)) for c in text)
 
 
 def label(tokenizer: Tokenizer, token: int) -> str:
@@ -29,7 +30,7 @@ def label(tokenizer: Tokenizer, token: int) -> str:
 
 def quoted(tokenizer: Tokenizer, token: int) -> str:
     """A token's label for use in a sentence, where a bare "the" or "!" would be lost."""
-    return f"“{shorten(label(tokenizer, token), 16)}”"
+    return f"“{label(tokenizer, token)}”"
 
 
 def labels(tokenizer: Tokenizer, tokens: Sequence[int], width: int = 16) -> list[str]:
@@ -49,14 +50,14 @@ def columns(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
-def shorten(text: str, width: int, keep_end: bool = False) -> str:
+def shorten(text: str, width: int) -> str:
     """`text`, cut to `width` columns with an ellipsis if it is longer."""
     if len(text) <= width and columns(text) <= width:
         return text
-    kept = text[-width:] if keep_end else text[:width]
+    kept = text[:width]
     while kept and columns(kept) >= width:
-        kept = kept[1:] if keep_end else kept[:-1]
-    return "…" + kept if keep_end else kept + "…"
+        kept = kept[:-1]
+    return kept + "…"
 
 
 def percent(probability: float) -> str:

@@ -1,16 +1,17 @@
-"""Lesson 13's comparison: its progress bar, and its table beside the published one."""
+"""Lesson 13's comparison: its progress bar, its table beside the published one, its figure."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import ipywidgets as widgets
-from IPython.display import display
 
-from decodelib.measure.comparison import Result
-from decodelib.show.canvas import Canvas, Picture
-from decodelib.show.controls import look
-from decodelib.show.fonts import drawable
+from decodelib.measure.comparison import Result, measured_on
+from decodelib.measure.texts import Estimate
+from decodelib.show.controls.stock import labelled
+from decodelib.show.figures import Plot, labelled_points
 from decodelib.show.labels import shorten
-from decodelib.show.theme import GREY
+from decodelib.show.live.explorer import display_widget
+from decodelib.show.picture import Picture
+from decodelib.show.views.html import Html, join, key, kinds, row, scroller, table, tag
 
 # Holtzman et al. (2020), "The Curious Case of Neural Text Degeneration", Table 1: perplexity,
 # repetition % and Self-BLEU4, for GPT-2 Large on 5,000 WebText passages. Their beam width was 16.
@@ -27,41 +28,56 @@ PUBLISHED = {
 
 
 def progress_bar() -> Callable[[str, float], None]:
-    """Show a bar, and return the function that moves it."""
-    bar = widgets.FloatProgress(max=1, **look("Starting", 600))
-    bundle = bar._repr_mimebundle_()
-    del bundle["text/plain"]  # a saved notebook should keep nothing of it
-    display(bundle, raw=True)
+    """Show a bar, and return the function that moves it. At the end the bar goes."""
+    bar = widgets.FloatProgress(max=1, **labelled("Starting"))
+    output = display_widget(bar)
 
     def update(name: str, share: float) -> None:
         bar.description, bar.value = name, share
+        if share == 1 and output:  # or a saved notebook would show a widget's error in its place
+            output.update({}, raw=True)
 
     return update
 
 
+def with_interval(estimate: Estimate, scale: int, digits: int) -> Html:
+    value, low, high = (f"{scale * number:.{digits}f}" for number in estimate)
+    return join(tag("b", value), " ", tag("small", f"({low} to {high})"))
+
+
 def results_table(results: Mapping[str, Result]) -> Picture:
-    canvas = Canvas(
-        62 + 27 * len(results), "Table: our scores with 95% intervals, and the published ones"
+    """Our scores with 95% intervals, beside those of Holtzman et al."""
+    source = measured_on(results)
+    rows = [
+        row(
+            name,
+            with_interval(result.perplexity, 1, 1 if result.perplexity.value < 100 else 0),
+            with_interval(result.repetition, 100, 0),
+            with_interval(result.diversity, 100, 0),
+            *([f"{number:.2f}" for number in PUBLISHED.get(name, ())] or [""] * 3),
+            kind=kinds(chosen=name == "people"),
+        )
+        for name, result in results.items()
+    ]
+    header = ["strategy", "perplexity", "repetition %", "diversity %"]
+    header += ["paper's perplexity", "paper's loops %", "paper's Self-BLEU"]
+    html = join(
+        key(f"Measured on {source}, with 95% intervals. The paper is Holtzman et al. (2020)."),
+        scroller("Scores", table(header, rows, kind="numbers")),
     )
-    canvas.text(150, 16, "Ours, with 95% intervals", 15, bold=True)
-    canvas.text(632, 16, "Holtzman et al.", 15, bold=True)
-    for x, title in ((150, "perplexity"), (330, "repetition %"), (480, "diversity %")):
-        canvas.text(x, 40, title, 14, faint=True)
-    for x, title in ((698, "perplexity"), (770, "loops %"), (856, "Self-BLEU")):
-        canvas.text(x, 40, title, 13, "end", faint=True)
-    canvas.line((4, 48), (856, 48), colour=GREY)
-    canvas.line((622, 2), (622, canvas.height - 4), colour=GREY)
-    for i, (name, result) in enumerate(results.items()):
-        y = 70 + 27 * i
-        canvas.text(4, y, shorten(drawable(name), 17), 15, bold=name == "people")
-        for x, (value, low, high), scale, digits in (
-            (150, result.perplexity, 1, int(result.perplexity.value < 100)),
-            (330, result.repetition, 100, 0),
-            (480, result.diversity, 100, 0),
-        ):
-            number, *ends = (f"{scale * v:.{digits}f}" for v in (value, low, high))
-            canvas.text(x + 38, y, number, 15, "end", bold=True)
-            canvas.text(x + 48, y, " to ".join(ends), 14, faint=True)
-        for x, published in zip((698, 770, 856), PUBLISHED.get(name, ()), strict=False):
-            canvas.text(x, y, f"{published:.2f}", 15, "end")
-    return Picture.of_svg(canvas.svg(), canvas.description)
+    return Picture(html, "Table: our scores with 95% intervals, and the published ones")
+
+
+def results_figure(results: Mapping[str, Result], marked: Sequence[str] = ()) -> Plot:
+    """Perplexity against diversity, with a star for each strategy in `marked`."""
+    source, people = measured_on(results), results.get("people")
+    return labelled_points(
+        {name: ([100 * v for v in r.diversity], r.perplexity) for name, r in results.items()},
+        f"Quality against diversity: aim for the people\n{shorten(source, 72)}",
+        "diversity (% of pairs that are unique)",
+        "perplexity (dull below, wild above)",
+        log="y",
+        level=(people.perplexity.value, "as surprising as people") if people else None,
+        reference="people",
+        marked=marked,
+    )

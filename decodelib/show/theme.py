@@ -1,6 +1,7 @@
 """One meaning for each colour, in every lesson. All read on white and on near-black."""
 
-INK = "currentColor"  # the notebook's own text colour, whichever theme is on
+from pathlib import Path
+
 BLUE = "#3d8bd9"  # what the rules leave; the main series
 ORANGE = "#e0861a"  # the token in hand
 GREY = "#8a8a8a"  # the model before any rule; what was left behind
@@ -10,6 +11,13 @@ PURPLE = "#9a72cf"
 SERIES = [BLUE, ORANGE, GREEN, PURPLE, RED, GREY]
 MARKERS = ["o", "s", "^", "D", "v", "P"]  # so that no series relies on its colour alone
 
-SANS = "'DejaVu Sans',Helvetica,Arial,sans-serif"
-MONO = "'DejaVu Sans Mono',Menlo,Consolas,monospace"
-MONO_WIDTH = 0.602  # of a character, as a share of the font size
+
+def style_sheet(*names: str) -> str:
+    """The named files of styles/, with these colours as CSS variables."""
+    colours = (
+        f"--blue: {BLUE}; --orange: {ORANGE}; --grey: {GREY}; "
+        f"--green: {GREEN}; --red: {RED}; --purple: {PURPLE};"
+    )
+    folder = Path(__file__).with_name("styles")
+    sheets = [(folder / f"{name}.css").read_text("utf-8") for name in names]
+    return "\n".join([f".decodelib, .decodelib-view {{ {colours} }}", *sheets])

@@ -9,7 +9,7 @@
 #
 # *About 15 minutes. Downloads GPT-2 (550 MB) once, if it is not here yet. You need Python and a little probability.*
 #
-# Run a cell with **Shift+Enter**, in order from the top. Until you do, the sliders are only pictures. At each **Predict**, make a guess before you run the next cell, and then open **Reveal**.
+# Run a cell with **Shift+Enter**, in order from the top. Until you do, the sliders are only pictures, and so they are again whenever you reopen a lesson: **Run All Cells**, in the **Run** menu, brings them back. At each **Predict**, make a guess before you run the next cell, and then open **Reveal**.
 
 # %%
 from collections import Counter
@@ -118,7 +118,7 @@ print(f"\n␣mat has {probs[mat]:.1%}, in place {(probs > probs[mat]).sum() + 1}
 # %% [markdown]
 # ## Explore: one space
 #
-# These two prompts differ only by a space at the end. (The *entropy* under each chart says how spread out it is; lesson 03 has the formula.) Edit either and press **Enter**.
+# These two prompts differ only by a space at the end. (The *entropy* under each chart says how spread out it is; lesson 03 has the formula.) Edit either and press **Enter**. Hover over a bar for its exact value.
 
 # %%
 two_prompts_explorer(lm, "The cat sat on the", "The cat sat on the ")

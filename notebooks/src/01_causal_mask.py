@@ -76,7 +76,7 @@ heatmaps(
 # %% [markdown]
 # ## Explore: GPT-2's real attention
 #
-# GPT-2 has 12 *layers*, one after another, and each has 12 *heads*: separate attentions with their own queries, keys and values. Both are numbered from 0.
+# GPT-2 has 12 *layers*, one after another, and each has 12 *heads*: separate attentions with their own queries, keys and values. Both are numbered from 0. The grid on the left has all 144 heads in small: click one to open it. A long prompt gets a picture in place of the table, and the **Token** slider reads out any row.
 #
 # **Predict:** what must the first row look like, in all 144 heads?
 
@@ -133,8 +133,11 @@ edit_explorer(lm)
 # With the mask on, the rows before the edit change by exactly 0: not a little, but not at all. The edited row and all after it move. With the mask off, every row moves, the first included. Put your own edit at the start or the end, and check.
 
 # %% tags=["claims"]
-changes = edit_explorer(lm).data[-1]
+changes = edit_explorer(lm).data.changes
 assert changes[True][:5] == [0] * 5 and min(changes[True][5:]) > 0 and min(changes[False]) > 0
+for edited, unmoved in (("A cat sat", 0), ("The cat slept", 2), ("The cat sat down", 3)):
+    changes = edit_explorer(lm, "The cat sat", edited).data.changes
+    assert changes[True].count(0) == unmoved and min(changes[False]) > 0
 
 # %% [markdown]
 # ## Why it is built this way

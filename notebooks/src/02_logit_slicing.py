@@ -63,7 +63,7 @@ print("the head is the embedding table:", lm.net.lm_head.weight is lm.net.wte.we
 # %% [markdown]
 # ## Explore: one prediction for each position
 #
-# Five tokens went in, and five rows of logits came out. Row $t$ has seen tokens 0 to $t$, and scores token $t+1$. Slide along this longer text; ▶ marks the token that really comes next.
+# Five tokens went in, and five rows of logits came out. Row $t$ has seen tokens 0 to $t$, and scores token $t+1$. Slide along this longer text, or click a token; ▶ marks the token that really comes next.
 #
 # **Predict:** at which position is the model surest?
 
@@ -114,7 +114,7 @@ assert greedy.tokens == tokens[7:] and greedy.text.count("I'm not sure if I'll")
 # %% [markdown]
 # ## Explore: be the loop
 #
-# **Step** takes the top token, and **Rewind** takes one back. **Force** adds whatever is in the text box instead.
+# **Step** takes the top token, and **Rewind** takes one back. **Force** adds whatever is in the text box instead, and a click on any bar forces its token.
 
 # %%
 loop_explorer(lm)

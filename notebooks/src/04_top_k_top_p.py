@@ -107,7 +107,7 @@ source(dl.TopP.__call__)
 # %% [markdown]
 # ## Explore: peaked beside flat
 #
-# The table under each chart follows the rules in order: how many tokens are left, how much of the model's own probability they hold, and the entropy in bits.
+# Six bars hide most of what a filter does, so the curve under them has the whole vocabulary: the running total of the probabilities, likeliest first, on a scale of ranks that goes up by tens. Top-p keeps the blue part, up to where the curve crosses the dashed line at $p$. The table follows the rules in order: how many tokens are left, how much of the model's own probability they hold, and the entropy in bits.
 #
 # **Predict:** with top-p at 1, is there a $k$ that suits both prompts?
 
@@ -236,7 +236,7 @@ check(epsilon)
 # Once it passes, your function works wherever the library's rules do. Try `filters_explorer(lm, rules=[epsilon])` or `dl.generate(lm, "Once upon a time", [epsilon])`.
 
 # %% tags=["claims"]
-assert "epsilon" in filters_explorer(lm, rules=[epsilon]).picture.value
+assert "epsilon" in filters_explorer(lm, rules=[epsilon]).html
 assert dl.generate(lm, "Once upon a time", [epsilon], max_new_tokens=3).tokens
 
 # %% [markdown]

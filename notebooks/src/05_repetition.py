@@ -160,7 +160,7 @@ assert trace.text.startswith(" Jersey")
 # %% [markdown]
 # ## Explore: a whole text
 #
-# Each token is shaded by its surprisal under the model alone, before any rule. The **Token** slider shows the choice at any step. The other sliders take effect when you press **Run**.
+# Each token is shaded by its surprisal under the model alone, before any rule. Click a token, or move the **Token** slider, to see the choice at that step. The other sliders take effect when you press **Run**.
 
 # %%
 surprisal_explorer(lm)

@@ -157,7 +157,7 @@ memory_explorer()
 # 2 GiB for one user, and a batch of 8 already needs more than the weights. The weights are shared by everyone; the cache is not.
 
 # %% [markdown]
-# Now lower **KV heads**. In *grouped-query attention* several query heads share one set of keys and values, which shrinks the cache by that factor. It is a choice made in training, and many recent models make it.
+# You can type any number beside a slider. Now lower **KV heads**. In *grouped-query attention* several query heads share one set of keys and values, which shrinks the cache by that factor. It is a choice made in training, and many recent models make it.
 #
 # FlashAttention is sometimes listed as another way to shrink the cache. It is not: it computes exact attention without storing the table of weights, and every key and value stays.
 
@@ -165,7 +165,9 @@ memory_explorer()
 sizes = memory_explorer()
 for name, value in {"layers": 32, "width": 4096, "length": 4096, "number_bytes": 2}.items():
     sizes.controls[name].value = value
-assert ">2.0 GiB<" in sizes.picture.value and ">12.4 GiB<" in sizes.picture.value
+assert ">2.0 GiB<" in sizes.html and ">12.4 GiB<" in sizes.html
+sizes.controls["batch"].value = 8
+assert "With 8 texts, the cache is 1.29 times the weights" in sizes.html
 
 # %% [markdown]
 # ## Exercises

@@ -197,7 +197,7 @@ assert torch.tensor([80.2, 80.3]).bfloat16().tolist() == [80.0, 80.5]
 assert changed > 0.05
 shifted = exact - exact.amax(dim=-1, keepdim=True)
 assert (shifted.bfloat16().argmax(dim=-1) == exact.argmax(dim=-1)).all()
-assert "tie for the lead" in rounding_explorer(lm).picture.value
+assert "tie for the lead" in rounding_explorer(lm).html
 
 # %% [markdown]
 # ## Exercises

@@ -157,7 +157,24 @@ assert len(dl.generate(chat, ask("What is the sea?", system), [greedy], 14).text
 chat_explorer(chat)
 
 # %% [markdown] tags=["reveal"]
-# In the prompt. The whole conversation is sent again on every turn, and the count of tokens read keeps growing.
+# In the prompt. The whole conversation is sent again on every turn, and the count of tokens read keeps growing. Once it outgrows the model's window, this chat drops the oldest turns and keeps the system prompt.
+
+# %% [markdown]
+# Empty **System** and press **Redo**: the template fills in a system prompt of its own.
+#
+# **Repetition** needs care in a chat. The template ends every turn with EOS, so to the penalty EOS is a token that has been seen, and it pushes down the only way to stop. This chat therefore spares EOS. Without that, replies run on: at 1.3, this one-sentence answer is still going after 100 tokens.
+
+# %% tags=["claims"]
+assert "named SmolLM" in chat_explorer(chat, "Hello", system="").html
+talk = chat_explorer(chat)
+talk.fields["repetition"].value = 1.3
+talk.buttons["Redo"].click()
+while talk.runner.jobs:
+    talk.runner.advance()
+plain = [dl.RepetitionPenalty(1.3), dl.Temperature(0.3), dl.TopP(0.9)]
+unspared = dl.generate(chat, talk.data.reply.prompt_tokens, plain, 100, seed=0, keep_logits=False)
+assert talk.data.reply.stop_reason == "eos" and len(talk.data.reply.steps) < 100
+assert unspared.stop_reason == "length"
 
 # %% [markdown]
 # ## Hallucination and temperature

@@ -17,8 +17,7 @@ from decodelib.measure.comparison import Beam, compare
 from decodelib.measure.passages import passages, python_manual, read_text
 from decodelib.measure.texts import bootstrap, diversity, repetition
 from decodelib.show.explorers.playground import playground
-from decodelib.show.figures import labelled_points
-from decodelib.show.results import progress_bar, results_table
+from decodelib.show.results import progress_bar, results_figure, results_table
 from decodelib.teach.checking import check
 from decodelib.teach.listing import source
 
@@ -58,14 +57,14 @@ source(bootstrap)
 # %% [markdown]
 # ## The experiment
 #
-# For text that people wrote, we use the prose of Python's language reference, which comes with Python. To use your own, set `MY_FILE` to the path of a UTF-8 text file of a few thousand words or more. For a larger run, raise `PASSAGES`: four times as many takes four times as long, and halves the intervals. (Diversity falls as texts are added, so compare it only between runs of one size.)
+# For text that people wrote, we use the prose of Python's language reference, which comes with Python. To use your own, set `MY_FILE` to the path of a UTF-8 text file of a few thousand words or more, and run the cells from here on. For a larger run, raise `PASSAGES`: four times as many takes four times as long, and halves the intervals. (Diversity falls as texts are added, so compare it only between runs of one size.)
 
 # %%
 PASSAGES = 16
 MY_FILE = None  # such as "my_essay.txt", in the same folder as this notebook
 
 text = read_text(MY_FILE) if MY_FILE else python_manual()
-sample = passages(lm.tokenizer, text, count=PASSAGES, tokens=80)
+sample = passages(lm.tokenizer, text, PASSAGES, tokens=80, name=MY_FILE or "Python's manual")
 print(f"{len(sample)} prompts of {len(sample[0].prompt)} tokens")
 
 # %% [markdown]
@@ -96,16 +95,7 @@ results_table(results)
 # The main findings hold. Greedy and beam search are far more predictable than people, and much of their text is repeats. Pure sampling overshoots the other way. Cutting the tail, or cooling it, moves a strategy from one end towards the other. The details do not all hold. The paper's beam search looped less than greedy, and ours repeats at least as much. And top-p 0.95 came closest to people there; in a run this small, it and $T = 0.9$ can finish in either order.
 
 # %%
-points = {name: ([100 * v for v in r.diversity], r.perplexity) for name, r in results.items()}
-labelled_points(
-    points,
-    "Quality against diversity: aim for the people",
-    "diversity (% of pairs that are unique)",
-    "perplexity (dull below, wild above)",
-    log="y",
-    level=(results["people"].perplexity.value, "as surprising as people"),
-    reference="people",
-)
+results_figure(results)
 
 # %% [markdown]
 # Perplexity stands in for quality here, and best is *level with* the people, not lowest. The strategies lie roughly along one curve: each buys diversity with surprise, and the settings mostly choose a place on it. Where two sets of error bars overlap, this run is too small to rank them.
@@ -129,7 +119,7 @@ assert results["beam"].repetition.value > results["greedy"].repetition.low
 # %% [markdown]
 # ## Enter a rule of your own
 #
-# Any function of `(logits, history)` can compete. This one keeps the tokens within a fixed distance of the top logit. Change it, or replace it, and run the cell again. A rule that must remember something between steps can be an object with a `__call__` method and attributes: every text gets its own copy.
+# Any function of `(logits, history)` can compete. This one keeps the tokens within a fixed distance of the top logit. Change it, or replace it, and run the two cells again. A rule that must remember something between steps can be an object with a `__call__` method and attributes: every text gets its own copy.
 
 
 # %%
@@ -137,8 +127,14 @@ def my_rule(logits, history):
     return logits.masked_fill(logits < logits.max() - 6, -torch.inf)
 
 
-results |= compare(lm, sample, {"my rule": [my_rule]}, seed=0, progress=progress_bar())
-results_table({name: results[name] for name in ("people", "k = 40", "p = 0.95", "my rule")})
+mine = compare(lm, sample, {"my rule": [my_rule]}, seed=0, progress=progress_bar())
+results_table({name: results[name] for name in ("people", "k = 40", "p = 0.95")} | mine)
+
+# %% [markdown]
+# The table names the text that it was measured on, and refuses results from two different ones. Here is your rule on the figure, as a star:
+
+# %%
+results_figure(results | mine, marked=["my rule"])
 
 # %% [markdown]
 # As given, it lands among the other filters. It is in fact one of them: a gap of 6 in logits is a ratio of $e^{-6}$ in probability, so this is min-p at 0.0025.
@@ -150,7 +146,7 @@ assert torch.equal(
 )
 assert (
     results["k = 40, T = 0.7"].perplexity.value
-    < results["my rule"].perplexity.value
+    < mine["my rule"].perplexity.value
     < results["pure sampling"].perplexity.value
 )
 
@@ -216,9 +212,9 @@ check(pooled_perplexity)
 #
 # Everything in one place. A and B continue the same prompt with the same seed.
 #
-# - Start from a **preset**. **Add a rule**, set its slider, drag the tags into order, and press **Run**.
-# - Move **Token** to see the distribution that any token came from. **Branch** swaps it for another, and writes on.
-# - Open a panel underneath to copy the settings of the side that you are looking at.
+# - Start from a **preset**. **Add** a rule, set its slider, put the rules in order with ↑, and press **Run**. `my_rule` is in the menu, as you last defined it.
+# - Click any token, or move **Token**, to see the distribution that it came from. Click another bar to put that token in its place, and write on. **Branch** does the same with the **Alternative** that you choose, down to the twentieth.
+# - Open a panel underneath to copy the code for the side that you are looking at.
 
 # %%
 others = ["distilgpt2", "gpt2-medium", "SmolLM2-135M", "SmolLM2-135M-Instruct"]

@@ -1,138 +1,160 @@
 """Lesson 01: real attention weights, and what the mask protects."""
 
-from functools import partial
+from collections.abc import Iterator
+from functools import cache, partial
 
-import torch
 from torch import Tensor
 
-from decodelib.model.gpt2 import GPT2
 from decodelib.model.language_model import LanguageModel
-from decodelib.show.canvas import Canvas
-from decodelib.show.controls import switch, text_box, whole
-from decodelib.show.explorer import Explorer
-from decodelib.show.labels import labels
-from decodelib.show.theme import BLUE, GREY, ORANGE
-from decodelib.show.views.bars import pointer
-from decodelib.show.views.prose import note
+from decodelib.show.controls.stock import int_slider, switch, text_box
+from decodelib.show.explorers.edits import edit_view, logit_changes
+from decodelib.show.explorers.heads import Heads, heat_image, reading_heads, shrunk
+from decodelib.show.explorers.inside import our_gpt2
+from decodelib.show.labels import label, labels, percent, quoted
+from decodelib.show.live.explorer import Explorer
+from decodelib.show.views.bars import token_name
+from decodelib.show.views.html import (
+    Html,
+    current,
+    join,
+    key,
+    kinds,
+    scroller,
+    sets,
+    table,
+    tag,
+    verdict,
+)
+from decodelib.show.views.prose import prompt_note, prose, span
 
-MAX_TOKENS = 14  # as many as fit on a screen
+TABLE_TOKENS, HEAT_PIXELS = 16, 96  # a longer prompt gets a picture in place of the numbers
+Attention = tuple[
+    list[int], dict[bool, Heads]
+]  # a prompt's ids; its heads with the mask, and without
 
 
-def our_gpt2(lm: LanguageModel) -> GPT2:
-    if not isinstance(lm.net, GPT2):
-        raise ValueError(f"This explorer looks inside GPT-2, and {lm.name} is another design.")
-    return lm.net
+def read_prompt(lm: LanguageModel, prompt: str) -> Iterator[Attention | None]:
+    ids, both = lm.prompt_ids(prompt), {}
+    for masked in (True, False):
+        for heads in reading_heads(lm, ids[-lm.context_length :], masked):
+            if heads:
+                both[masked] = heads
+            yield None
+    yield ids, both
 
 
-def first_tokens(lm: LanguageModel, prompt: str) -> tuple[list[int], str]:
-    ids = lm.prompt_ids(prompt)
-    remark = f"Using the first {MAX_TOKENS} of {len(ids):,} tokens." * (len(ids) > MAX_TOKENS)
-    return ids[:MAX_TOKENS], remark
+@cache
+def layer_of_heads(layer: int, count: int, chosen: int | None) -> Html:
+    """Clear squares to click, over one row of the overview."""
+    squares = (
+        tag(
+            "span",
+            title=f"Layer {layer}, head {head}",
+            **current(head == chosen),
+            **sets(layer=layer, head=head),
+        )
+        for head in range(count)
+    )
+    return tag("p", squares)
 
 
-def attention_maps(lm: LanguageModel, prompt: str) -> tuple[list[int], str, dict[bool, Tensor]]:
-    ids, remark = first_tokens(lm, prompt)
-    batch = torch.tensor([ids], device=lm.device)
-    maps = {
-        masked: our_gpt2(lm).attention_maps(batch, masked)[:, 0].cpu() for masked in (True, False)
-    }
-    return ids, remark, maps  # each (layers, H, T, T)
+def overview(heads: Heads, layer: int, head: int) -> Html:
+    count = heads.layers[0].shape[1]
+    rows = (
+        layer_of_heads(i, count, head if i == layer else None) for i in range(len(heads.layers))
+    )
+    return join(
+        tag("div", heads.overview, tag("div", rows), kind="heads"),
+        key("Layers down, heads across. Click one."),
+    )
+
+
+def weights_table(names: list[str], weights: Tensor, masked: bool, position: int) -> Html:
+    def cell(query: int, other: int, weight: float) -> Html:
+        if masked and other > query:
+            return tag("td", kind="masked", title="masked: exactly 0")
+        if weight < 0.03:
+            return tag("td", title=f"{weight:.4g}")
+        return tag(
+            "td", f"{weight:.0%}", title=f"{weight:.4g}", style=f"--level:{0.7 * weight:.0%}"
+        )
+
+    rows = (
+        tag(
+            "tr",
+            tag("th", token_name(names[query]), scope="row"),
+            (cell(query, other, weight) for other, weight in enumerate(line)),
+            kind=kinds(chosen=query == position),
+            **sets(position=query),
+        )
+        for query, line in enumerate(weights.tolist())
+    )
+    legend = "Each row adds up to 100%. Under 3% is left blank."
+    return join(
+        scroller("Attention weights", table([None, *names], rows, kind="weights")),
+        key(legend, " Dashed: masked, exactly 0." if masked else None),
+    )
 
 
 def attention_view(
-    lm: LanguageModel,
-    data: tuple[list[int], str, dict[bool, Tensor]],
-    layer: int,
-    head: int,
-    masked: bool,
-) -> str:
-    ids, remark, maps = data
-    weights = maps[masked][layer, head].tolist()
-    canvas = Canvas(385, "Attention weights: each row shows where one token looks")
-    width, height = min(84, 720 / len(ids)), min(32, 308 / len(ids))
-    for key, name in enumerate(labels(lm.tokenizer, ids, max(6, int(width / 8.6)))):
-        canvas.text(130 + (key + 0.5) * width, 42, name, 13, "middle", mono=True)
-    for query, name in enumerate(labels(lm.tokenizer, ids, 12)):
-        y, row = 50 + query * height, weights[query]
-        canvas.text(124, y + height / 2 + 5, name, 15, "end", mono=True)
-        seen = query + 1 if masked else len(ids)
-        canvas.rect(130, y, seen * width - 2, height - 2, BLUE, 0.05)
-        if seen < len(ids):
-            blocked = (len(ids) - seen) * width - 2
-            canvas.rect(130 + seen * width, y + 1, blocked, height - 4, outline=GREY, dashed=True)
-        for key, weight in enumerate(row):
-            if weight >= 0.03:
-                x, leads = 130 + key * width, weight == max(row)
-                canvas.rect(x, y, width - 2, height - 2, BLUE, 0.8 * weight)
-                canvas.text(x + width / 2, y + height / 2 + 4, f"{weight:.0%}", 14, "middle", leads)
-    title = f"Layer {layer}, head {head}: each row's token looks at the columns' tokens"
-    canvas.text(8, 18, title, bold=True)
-    key_text = "Each row adds up to 100%. Under 3% is left blank."
-    key_text += " Dashed: masked, exactly 0." * masked
-    canvas.text(8, 378, key_text, 14, faint=True)
-    note(canvas, remark, 378, 610)
-    return canvas.svg()
+    lm: LanguageModel, data: Attention, layer: int, head: int, position: int, masked: bool
+) -> Html:
+    prompt, both = data
+    ids, weights = prompt[-lm.context_length :], both[masked].weights(layer, head)  # (T, T)
+    if len(ids) <= TABLE_TOKENS:
+        detail = weights_table(labels(lm.tokenizer, ids, 12), weights, masked, position)
+    else:
+        words = (
+            span(
+                label(lm.tokenizer, token).replace("␣", " "),
+                weight,
+                title=f"{weight:.4g}",
+                **current(i == position),
+                **sets(position=i),
+            )
+            for i, (token, weight) in enumerate(zip(ids, weights[position].tolist(), strict=True))
+        )
+        detail = join(
+            heat_image(shrunk(weights[None], HEAT_PIXELS)[0], "This head's weights", "heat"),
+            prose("Prompt", words, lines=4),
+            key("Click a token. The taller the shading, the more it looks there."),
+        )
+    top = weights[position].topk(min(3, position + 1 if masked else len(ids)))
+    targets = ", ".join(
+        f"{quoted(lm.tokenizer, ids[i])} at {i}: {percent(weight)}"
+        for i, weight in zip(top.indices.tolist(), top.values.tolist(), strict=True)
+    )
+    title = verdict(f"Layer {layer}, head {head}: each row's token looks at the columns' tokens")
+    panels = (tag("div", overview(both[masked], layer, head)), tag("div", title, detail))
+    return join(
+        tag("div", panels, kind="attention"),
+        tag("p", f"{quoted(lm.tokenizer, ids[position])} at {position} looks most at {targets}."),
+        prompt_note(lm, prompt),
+    )
 
 
 def attention_explorer(
     lm: LanguageModel, prompt: str = "The cat sat on the mat because the cat was tired"
 ) -> Explorer:
     """Every head's attention on the student's prompt."""
-    config = our_gpt2(lm).config
+    config, position = our_gpt2(lm).config, int_slider("Token", 0, 0, 0, 230)
+
+    def fit(data: Attention) -> None:
+        position.max = position.value = min(len(data[0]), lm.context_length) - 1
+
     return Explorer(
         "attention by layer and head",
         partial(attention_view, lm),
-        partial(attention_maps, lm),
+        partial(read_prompt, lm),
         inputs={"prompt": text_box(prompt)},
         controls={
-            "layer": whole("Layer", 4, 0, config.n_layer - 1),
-            "head": whole("Head", 11, 0, config.n_head - 1),
+            "layer": int_slider("Layer", 4, 0, config.n_layer - 1, 220),
+            "head": int_slider("Head", 11, 0, config.n_head - 1, 220),
+            "position": position,
             "masked": switch("Causal mask", True),
         },
+        fit=fit,
     )
-
-
-Edit = tuple[list[int], list[int], str, dict[bool, list[float]]]
-
-
-def logit_changes(lm: LanguageModel, original: str, edited: str) -> Edit:
-    """The largest change in any logit at each position, with the mask on and off."""
-    (a, remark), (b, _) = first_tokens(lm, original), first_tokens(lm, edited)
-    if len(a) != len(b):
-        remark = f"Comparing the first {min(len(a), len(b))} tokens of each."
-    a, b = a[: len(b)], b[: len(a)]
-    changes = {}
-    for masked in (True, False):
-        old, new = (
-            our_gpt2(lm)(torch.tensor([ids], device=lm.device), causal=masked)[0] for ids in (a, b)
-        )
-        changes[masked] = (old - new).abs().amax(dim=-1).tolist()  # (T,)
-    return a, b, remark, changes
-
-
-def edit_view(lm: LanguageModel, data: Edit, masked: bool) -> str:
-    a, b, remark, changes = data
-    canvas = Canvas(385, "How far each position's logits move when a token is edited")
-    for x, title in ((150, "original"), (290, "edited")):
-        canvas.text(x, 18, title, 14, "end", bold=True)
-    canvas.text(
-        310, 18, f"largest change in a logit, mask {'on' if masked else 'off'}", 14, bold=True
-    )
-    height = min(32, 336 / len(a))
-    scale = 440 / max(*changes[masked], 1e-9)
-    rows = zip(
-        labels(lm.tokenizer, a, 13), labels(lm.tokenizer, b, 13), changes[masked], strict=True
-    )
-    for position, (old, new, change) in enumerate(rows):
-        y, is_edit = 28 + position * height, a[position] != b[position]
-        canvas.text(150, y + 17, old, 16, "end", is_edit, mono=True)
-        canvas.text(290, y + 17, new, 16, "end", is_edit, mono=True)
-        if is_edit:
-            pointer(canvas, 150, y + 17, old, 16)
-        canvas.rect(310, y + 3, change * scale, 18, ORANGE if is_edit else BLUE)
-        canvas.text(316 + change * scale, y + 17, f"{change:.3g}" if change else "exactly 0", 15)
-    note(canvas, remark, 380)
-    return canvas.svg()
 
 
 def edit_explorer(
@@ -145,9 +167,6 @@ def edit_explorer(
         "edit a token, watch the logits",
         partial(edit_view, lm),
         partial(logit_changes, lm),
-        inputs={
-            "original": text_box(original, "Original", 380),
-            "edited": text_box(edited, "Edited", 380),
-        },
+        inputs={"original": text_box(original, "Original"), "edited": text_box(edited, "Edited")},
         controls={"masked": switch("Causal mask", True)},
     )

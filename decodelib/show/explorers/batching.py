@@ -1,24 +1,23 @@
 """Lesson 09: padding done wrongly, then mended."""
 
-import copy
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from decodelib.measure.distributions import total_variation
+from decodelib.model.gpt2 import causal_mask
 from decodelib.model.language_model import LanguageModel
-from decodelib.show.canvas import Canvas
-from decodelib.show.controls import menu, text_box
-from decodelib.show.explorer import Explorer
-from decodelib.show.explorers.attention import our_gpt2
-from decodelib.show.labels import labels, percent
-from decodelib.show.theme import BLUE, GREY, ORANGE
+from decodelib.show.controls.stock import menu, text_box
+from decodelib.show.explorers.inside import our_gpt2, residual_stream
+from decodelib.show.labels import counted, label, percent
+from decodelib.show.live.explorer import Explorer
 from decodelib.show.views.bars import bars
-from decodelib.show.views.prose import note
+from decodelib.show.views.html import Html, current, join, key, kinds, note, scroller, tag, verdict
 
-WIDEST = 11  # tokens that fit across the view
+ROUNDING = 0.005  # a logit that moves further than this was not merely added up in another order
 
 
 @dataclass(frozen=True)
@@ -44,58 +43,66 @@ class PaddedBatch:
     long: list[int]
     alone: Tensor  # (V,) the short prompt's logits when it runs by itself
     batched: dict[Padding, Tensor]  # and in the batch's last column, for each way to pad
-    remark: str
+    cropped: int
 
 
-def padded_batch(lm: LanguageModel, first: str, second: str) -> PaddedBatch:
+def padded_logits(lm: LanguageModel, ids: list[int], gap: int, way: Padding) -> Tensor:
+    """The last column's (V,) logits. In the library, a mask and its positions cannot disagree."""
+    net, filler = our_gpt2(lm), [lm.start_id] * gap
+    row = torch.tensor([filler + ids if way.on_left else ids + filler], device=lm.device)
+    slots = torch.arange(gap + len(ids), device=lm.device)[None]  # (1, T)
+    from_text = slots - gap  # (1, T) negative for padding on the left
+    mask = causal_mask(from_text, from_text) if way.masked else causal_mask(slots, slots)
+    *_, x = residual_stream(net, row, from_text.clamp(min=0) if way.renumbered else slots, mask)
+    return net.lm_head(net.ln_f(x[:, -1:, :]))[0, 0].cpu()
+
+
+def padded_batch(lm: LanguageModel, first: str, second: str) -> Iterator[PaddedBatch | None]:
     both = [lm.prompt_ids(prompt) for prompt in (first, second)]
-    short, long = sorted((ids[-WIDEST:] for ids in both), key=len)
-    gap, net = len(long) - len(short), our_gpt2(lm)
-    filler = [lm.start_id] * gap
-    # The library ties positions to the mask. To get just one of them wrong, shift the table.
-    misnumbered = copy.copy(net)
-    misnumbered._modules = net._modules | {
-        "wpe": nn.Embedding.from_pretrained(net.wpe.weight[gap:])
-    }
+    short, long = sorted((ids[-lm.context_length :] for ids in both), key=len)
     batched = {}
     for way in STAGES.values():
-        row = torch.tensor([filler + short if way.on_left else short + filler], device=lm.device)
-        model = misnumbered if way.masked and not way.renumbered else net
-        padding = torch.tensor([gap], device=lm.device) if way.masked else None
-        batched[way] = model(row, padding=padding, last=1)[0, -1].cpu()
-    remark = f"Using each prompt's last {WIDEST} tokens." * (max(map(len, both)) > WIDEST)
-    return PaddedBatch(short, long, lm.logits(short, last=1)[-1], batched, remark)
+        batched[way] = padded_logits(lm, short, len(long) - len(short), way)
+        yield None
+    cropped = sum(lm.cropped(len(ids)) for ids in both)
+    yield PaddedBatch(short, long, lm.logits(short, last=1)[-1], batched, cropped)
 
 
-def padding_view(lm: LanguageModel, batch: PaddedBatch, way: Padding) -> str:
-    canvas = Canvas(370, "A padded batch, and the short prompt's prediction in it")
-    size, gap = len(batch.long), len(batch.long) - len(batch.short)
-    text, filler = labels(lm.tokenizer, batch.short, 8), [""] * gap
-    rows = [labels(lm.tokenizer, batch.long, 8), filler + text if way.on_left else text + filler]
-    for i, row in enumerate(rows):
-        for slot, name in enumerate(row):
-            x, y, is_hidden = 8 + 76 * slot, 4 + 48 * i, not name and way.masked
-            fill, shade = BLUE if name else GREY, 0 if is_hidden else 0.22
-            canvas.rect(x, y, 73, 26, fill, shade, GREY, is_hidden)
-            content = name or ("masked" if is_hidden else "PAD")
-            canvas.text(x + 36, y + 18, content, 14, "middle", faint=not name, mono=True)
-            if not is_hidden:
-                position = slot - gap if i == 1 and way.renumbered else slot
-                canvas.text(x + 36, y + 41, str(position), 13, "middle", faint=True)
-    canvas.rect(6 + 76 * (size - 1), 1, 77, 96, outline=ORANGE)
-    key = "Numbers are positions. The loop reads the boxed column. Below: the second row's bars."
-    canvas.text(8, 116, key, 14, faint=True)
+def batch_row(lm: LanguageModel, ids: list[int], width: int, way: Padding) -> Html:
+    filler: list[int | None] = [None] * (width - len(ids))
+    cells = []
+    for slot, token in enumerate([*filler, *ids] if way.on_left else [*ids, *filler]):
+        is_masked = token is None and way.masked
+        name = "masked" if is_masked else "PAD" if token is None else label(lm.tokenizer, token)
+        position = slot - len(filler) if way.renumbered else slot
+        number = None if is_masked else tag("small", str(position))
+        look = {"kind": kinds(pad=token is None, masked=is_masked), **current(slot == width - 1)}
+        cells.append(tag("td", tag("bdi", name), number, **look))
+    return tag("tr", cells)
+
+
+def judgement(batch: PaddedBatch, way: Padding) -> str:
+    if len(batch.short) == len(batch.long):
+        return f"Both prompts have {counted(len(batch.long), 'token')}: there is nothing to pad."
+    alone, batched = batch.alone.log_softmax(dim=-1), batch.batched[way].log_softmax(dim=-1)
+    shift = (alone - batched).abs().max().item()
+    if shift < ROUNDING:
+        return "✓ The same as alone."
+    moved = percent(total_variation(alone.exp(), batched.exp()))
+    return f"✕ {moved} of the probability has moved, and one log-probability by {shift:.2f}."
+
+
+def padding_view(lm: LanguageModel, batch: PaddedBatch, way: Padding) -> Html:
+    rows = (batch_row(lm, ids, len(batch.long), way) for ids in (batch.long, batch.short))
     alone, batched = batch.alone.softmax(dim=-1), batch.batched[way].softmax(dim=-1)
-    bars(canvas, lm.tokenizer, alone, batched, top=122, count=7, names=("alone", "batched"))
-    moved = total_variation(alone, batched)
-    verdict = (
-        "✓ The same as alone."
-        if moved < 1e-3
-        else f"✕ {percent(moved)} of the probability has moved."
+    lost = counted(batch.cropped, "token")
+    return join(
+        scroller("The batch", tag("table", tag("tbody", rows), kind="batch")),
+        key("Numbers are positions. The loop reads the last column. Below: the second row's bars."),
+        bars(lm.tokenizer, {"alone": alone, "batched": batched}, count=7),
+        verdict(judgement(batch, way)),
+        note(f"Cropped: {lost} fell out of the context." if batch.cropped else ""),
     )
-    canvas.text(8, 362, verdict, bold=True)
-    note(canvas, batch.remark, 362, 560)
-    return canvas.svg()
 
 
 def padding_explorer(
@@ -108,6 +115,6 @@ def padding_explorer(
         "padding a batch",
         partial(padding_view, lm),
         partial(padded_batch, lm),
-        inputs={"first": text_box(first, "One", 470), "second": text_box(second, "Other", 290)},
+        inputs={"first": text_box(first, "One"), "second": text_box(second, "Other")},
         controls={"way": menu("Padding", STAGES.items(), 420)},
     )

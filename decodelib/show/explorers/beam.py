@@ -1,20 +1,21 @@
 """Lesson 07: the tree that beam search grows and prunes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
-from decodelib.decoding.beam import BeamSearch, beam_search
+from decodelib.decoding.beam import BeamSearch, BeamSettings, growing_trees
 from decodelib.model.language_model import LanguageModel
 from decodelib.rules.protocol import Rule
-from decodelib.show.canvas import Canvas
-from decodelib.show.controls import decimal, step_slider, text_box, whole
-from decodelib.show.explorer import Explorer
-from decodelib.show.labels import labels, shorten, visible
-from decodelib.show.theme import BLUE, GREEN, GREY, ORANGE
-from decodelib.show.views.prose import heading
+from decodelib.show.controls.own_rules import latest_rules
+from decodelib.show.controls.stock import float_slider, int_slider, step_slider, text_box
+from decodelib.show.labels import counted, labels
+from decodelib.show.live.explorer import Explorer
+from decodelib.show.views.html import Html, current, join, key, kinds, scroller, sets, tag
+from decodelib.show.views.prose import heading, prose, span
 
-COLUMNS, COLUMN_WIDTH, NODE_WIDTH, ROWS = 4, 210, 172, 10
-LOOKS = {"kept": (BLUE, ""), "pruned": (GREY, "✕"), "finished": (GREEN, "■")}
+ROW_HEIGHT = 26  # as in styles/lessons.css
+MARKS = {"kept": "", "pruned": " ✕", "finished": " ■"}
+Searching = tuple[list[int], BeamSearch, bool]  # a prompt's ids, its search, and whether it is over
 
 
 def parent_row(search: BeamSearch, step: int, row: int) -> int:
@@ -31,39 +32,59 @@ def lineage(search: BeamSearch, step: int, row: int) -> list[int]:
     return rows
 
 
-def beam_view(lm: LanguageModel, data: tuple[list[int], BeamSearch], step: int) -> str:
-    ids, search = data
-    canvas = Canvas(385, "The beam search tree: kept, pruned and finished branches")
-    heading(canvas, lm, ids)
-    leader = lineage(search, step - 1, 0)
-    pitch = min(38, 260 / min(ROWS, max(map(len, search.steps))))
-    first = max(0, step - COLUMNS)
-    for index in range(first, step):
-        x, candidates = 30 + (index - first) * COLUMN_WIDTH, search.steps[index][:ROWS]
-        canvas.text(x + NODE_WIDTH, 50, f"step {index + 1}", 13, "end", faint=True)
-        names = labels(lm.tokenizer, [c.token for c in candidates], 11)
-        for row, (candidate, name) in enumerate(zip(candidates, names, strict=True)):
-            y, leads, is_pruned = 56 + row * pitch, leader[index] == row, candidate.fate == "pruned"
-            colour, mark = LOOKS[candidate.fate]
-            source = 67 + pitch * (parent_row(search, index, row) if index else 0)
-            start = max(2, x - COLUMN_WIDTH + NODE_WIDTH)
-            edge, weight = (ORANGE, 3.5) if leads else (colour, 1.3)
-            canvas.line((start, source), (x, y + 11), colour=edge, width=weight, dashed=is_pruned)
-            canvas.rect(x, y, NODE_WIDTH, 22, edge, 0 if is_pruned else 0.22, edge, is_pruned)
-            canvas.text(x + 4, y + 16, name, 15, bold=leads, faint=is_pruned, mono=True)
-            total = f"{candidate.log_prob:.2f} {mark}"
-            canvas.text(x + NODE_WIDTH - 4, y + 16, total, 13, "end", faint=is_pruned)
+def column(lm: LanguageModel, search: BeamSearch, step: int, leader: int, is_last: bool) -> Html:
+    """One step's candidates, each with a line back to its parent."""
+    candidates, edges, nodes = search.steps[step], [], []
+    names = labels(lm.tokenizer, [candidate.token for candidate in candidates])
+    for row, (candidate, name) in enumerate(zip(candidates, names, strict=True)):
+        kind = f"{candidate.fate} {kinds(leads=row == leader)}"
+        source = parent_row(search, step, row) if step else 0
+        start, end = (ROW_HEIGHT * each + 11 for each in (source, row))
+        edges.append(tag("line", kind=kind, x1=0, y1=start, x2=36, y2=end))
+        total = tag("span", f"{candidate.log_prob:.2f}{MARKS[candidate.fate]}")
+        hover = f"{candidate.fate}: total log-probability {candidate.log_prob:.6g}"
+        nodes.append(tag("li", tag("bdi", name, kind="token"), total, kind=kind, title=hover))
+    return tag(
+        "div",
+        key(f"step {step + 1}"),
+        tag("svg", edges, height=ROW_HEIGHT * len(candidates), aria_hidden="true"),
+        tag("ol", nodes),
+        **current(is_last),
+        **sets(step=step + 1),
+    )
 
-    key = "Numbers: total log-probability. Solid: kept. ✕ pruned. ■ finished. Thick: the leader."
-    canvas.text(8, 332, key, 14, faint=True)
-    leading = lm.tokenizer.decode(search.steps[i][row].token for i, row in enumerate(leader))
-    for y, name, text in (
-        (356, "Leading now", leading),
-        (379, "Wins in the end", search.hypotheses[0].text),
-    ):
-        canvas.text(8, y, name, 15, bold=True)
-        canvas.text(150, y, shorten(visible(text), 77, keep_end=True), 15, mono=True)
-    return canvas.svg()
+
+def titled_text(lm: LanguageModel, title: str, tokens: list[int], facts: str) -> Html:
+    has_ended = tokens[-1] in lm.tokenizer.eos_ids
+    text = lm.tokenizer.decode(tokens[:-1]) + "‹EOS›" if has_ended else lm.tokenizer.decode(tokens)
+    if has_ended and len(tokens) == 1:
+        facts += " The text is empty."
+    return join(
+        tag("p", tag("b", title), " ", tag("small", facts)), prose(title, span(text), kind="titled")
+    )
+
+
+def beam_view(lm: LanguageModel, data: Searching, step: int) -> Html:
+    ids, search, is_over = data
+    leader = lineage(search, step - 1, 0)
+    columns = (column(lm, search, i, row, i == step - 1) for i, row in enumerate(leader))
+    leading = [search.steps[i][row] for i, row in enumerate(leader)]
+    so_far = f"Log-probability {leading[-1].log_prob:.2f}."
+    outcome = key("The search is not over, so there is no winner yet.")
+    if is_over:
+        best = search.hypotheses[0]
+        length = counted(len(best.tokens), "token")
+        facts = f"Score {best.score:.3f}, from log-probability {best.log_prob:.2f} and {length}."
+        outcome = titled_text(lm, "Wins in the end", best.tokens, facts)
+    return join(
+        heading(lm, ids),
+        scroller("The tree", columns, kind="tree"),
+        key(
+            "Numbers: total log-probability. Solid: kept. ✕ pruned. ■ finished. Thick: the leader."
+        ),
+        titled_text(lm, "Leading now", [candidate.token for candidate in leading], so_far),
+        outcome,
+    )
 
 
 def beam_explorer(
@@ -73,22 +94,21 @@ def beam_explorer(
     beams: int = 3,
 ) -> Explorer:
     """Step through a real search."""
-    step = step_slider()
+    step, own = step_slider(), latest_rules(rules)
 
-    def search(
-        prompt: str, beams: int, tokens: int, penalty: float
-    ) -> tuple[list[int], BeamSearch]:
-        return lm.prompt_ids(prompt), beam_search(lm, prompt, rules, beams, tokens, penalty)
+    def search(prompt: str, beams: int, tokens: int, penalty: float) -> Iterator[Searching]:
+        for (tree,) in growing_trees(lm, [prompt], BeamSettings(own(), beams, tokens, penalty)):
+            yield lm.prompt_ids(prompt), tree.result(lm), not tree.live
 
-    def fit(data: tuple[list[int], BeamSearch]) -> None:
+    def fit(data: Searching) -> None:
         step.max = len(data[1].steps)
-        step.value = min(COLUMNS, step.max)
+        step.value = min(4, step.max)
 
     inputs = {
         "prompt": text_box(prompt, width=830),
-        "beams": whole("Beams", beams, 1, ROWS // 2, 220),
-        "tokens": whole("Tokens", 12, 1, 40, 220),
-        "penalty": decimal("Length penalty", 1.0, 0, 2, 0.1, 290),
+        "beams": int_slider("Beams", beams, 1, max(beams, 8), 210),
+        "tokens": int_slider("Tokens", 12, 1, 40, 210),
+        "penalty": float_slider("Length penalty", 1.0, 0, 2, 0.1, 280),
     }
     return Explorer(
         "the beam search tree", partial(beam_view, lm), search, inputs, {"step": step}, fit=fit

@@ -8,13 +8,27 @@ from decodelib.decoding.loop import stream
 from decodelib.decoding.trace import Trace
 from decodelib.model.language_model import LanguageModel
 from decodelib.rules.filters import Temperature
-from decodelib.show.canvas import Canvas
-from decodelib.show.controls import menu, notched, text_box, whole
-from decodelib.show.explorer import Explorer
-from decodelib.show.runner import SELDOM
-from decodelib.show.theme import BLUE, GREY, ORANGE
-from decodelib.show.views.prose import note, prose
-from decodelib.show.views.traces import growing, time_bars, time_ceiling, trace_note, trace_spans
+from decodelib.show.controls.notched import Notched
+from decodelib.show.controls.stock import int_slider, menu, text_box, with_landmarks
+from decodelib.show.labels import counted
+from decodelib.show.live.explorer import Explorer
+from decodelib.show.live.runner import TIMED_REPAINT_SECONDS
+from decodelib.show.views.bars import bar
+from decodelib.show.views.html import (
+    Html,
+    join,
+    key,
+    kinds,
+    note,
+    row,
+    side_by_side,
+    table,
+    tag,
+    verdict,
+)
+from decodelib.show.views.prose import prose
+from decodelib.show.views.timing import time_bars, time_ceiling
+from decodelib.show.views.traces import growing, step_spans, trace_note
 
 HEAD_SIZE = 64
 STORY = (
@@ -23,19 +37,21 @@ STORY = (
 )
 
 
-def race_view(lm: LanguageModel, traces: list[Trace], tokens: int) -> str:
-    canvas = Canvas(350, "The time of each step, with and without the cache")
-    ceiling = time_ceiling(traces)
-    for i, (trace, name) in enumerate(zip(traces, ("With the cache", "Without"), strict=False)):
-        total = sum(step.seconds for step in trace.steps)
-        canvas.text(8 + 430 * i, 18, f"{name}: {total:.2f} s", bold=True)
-        time_bars(canvas, trace, (8 + 430 * i, 30, 410, 170), tokens, ceiling, (BLUE, GREY)[i])
-        prose(canvas, trace_spans(lm, trace)[1:], top=226, lines=4, left=8 + 430 * i, width=410)
+def race_view(lm: LanguageModel, traces: list[Trace], tokens: int) -> Html:
+    panels = [
+        join(
+            verdict(f"{name}: {sum(step.seconds for step in trace.steps):.2f} s"),
+            time_bars(trace, tokens, time_ceiling(traces)),
+            prose(f"Text, {name.lower()}", step_spans(trace), lines=4),
+        )
+        for trace, name in zip(traces, ("With the cache", "Without"), strict=False)
+    ]
+    outcome = None
     if len(traces) == 2 and traces[1].stop_reason:
-        same = traces[0].tokens == traces[1].tokens
-        canvas.text(8, 342, "The same tokens." if same else "Rounding broke a near-tie.", bold=True)
-    note(canvas, trace_note(lm, traces[0]), 342, 300)
-    return canvas.svg()
+        is_same = traces[0].tokens == traces[1].tokens
+        outcome = verdict("The same tokens." if is_same else "Rounding broke a near-tie.")
+    first, second = [*panels, None][:2]
+    return join(side_by_side(first, second), outcome, trace_note(lm, traces[0]))
 
 
 def race_explorer(lm: LanguageModel, prompt: str = STORY, tokens: int = 24) -> Explorer:
@@ -51,7 +67,11 @@ def race_explorer(lm: LanguageModel, prompt: str = STORY, tokens: int = 24) -> E
 
     view = partial(race_view, lm, tokens=tokens)
     return Explorer(
-        "cached against uncached", view, write, {"prompt": text_box(prompt)}, repaint_every=SELDOM
+        "cached against uncached",
+        view,
+        write,
+        {"prompt": text_box(prompt)},
+        repaint_every=TIMED_REPAINT_SECONDS,
     )
 
 
@@ -63,7 +83,7 @@ def size(count: float) -> str:
 
 def memory_view(
     _: None, layers: int, width: int, shared: int, length: int, batch: int, number_bytes: int
-) -> str:
+) -> Html:
     heads = width // HEAD_SIZE
     kv_heads = min(shared or heads, heads)
     per_token = 2 * layers * kv_heads * HEAD_SIZE * number_bytes
@@ -71,45 +91,60 @@ def memory_view(
     parameters = 12 * layers * width**2 + 50257 * width  # the blocks' matrices and the embedding
     weights = parameters * number_bytes
 
-    canvas = Canvas(230, "The size of a KV cache beside the size of the weights")
     factors = [
         (2, "K and V"),
         (layers, "layers"),
         (kv_heads, f"of {heads} heads"),
         (HEAD_SIZE, "head size"),
+        (length, "tokens"),
+        (batch, "texts"),
+        (number_bytes, "bytes each"),
     ]
-    factors += [(length, "tokens"), (batch, "texts"), (number_bytes, "bytes each")]
-    for i, (value, meaning) in enumerate(factors):
-        canvas.text(66 + 120 * i, 26, f"{value:,}", 20, "middle", bold=True)
-        canvas.text(66 + 120 * i, 48, meaning, 14, "middle", faint=True)
-        if i:
-            canvas.text(6 + 120 * i, 26, "×", 20, "middle")
-    for y, name, amount, colour in (
-        (76, "KV cache", cache, ORANGE),
-        (122, "weights", weights, BLUE),
-    ):
-        bar = 600 * amount / max(cache, weights)
-        canvas.text(100, y + 24, name, 18, "end")
-        canvas.rect(112, y, bar, 34, colour)
-        canvas.text(120 + bar, y + 24, size(amount), 18, bold=True)
-    even = f"{size(per_token)} a token: as large as the weights at {weights // per_token:,} tokens."
-    canvas.text(8, 192, even, bold=True)
-    model = f"A GPT-2 of this depth and width has about {parameters / 1e6:,.0f} million weights."
-    if shared and heads % shared:
-        note(canvas, f"{heads} heads cannot form {shared} groups.", 218, 600)
-    canvas.text(8, 218, model, 14, faint=True)
-    return canvas.svg()
+    product = [
+        (
+            tag("span", "×") if i else None,
+            tag("span", tag("b", f"{value:,}"), tag("small", meaning)),
+        )
+        for i, (value, meaning) in enumerate(factors)
+    ]
+    rows = [
+        row(
+            name,
+            bar(amount / max(cache, weights)),
+            size(amount),
+            kind=kinds(chosen=name == "KV cache"),
+            title=f"{amount:,} bytes",
+        )
+        for name, amount in (("KV cache", cache), ("weights", weights))
+    ]
+    equal_at = counted(weights // (per_token * batch), "token")
+    return join(
+        tag("div", product, kind="factors"),
+        table([None, None, "size"], rows, kind="bars sizes"),
+        verdict(
+            f"{size(per_token)} a token. With {counted(batch, 'text')}, the cache is "
+            f"{cache / weights:,.2f} times the weights, and equals them at {equal_at} a text."
+        ),
+        key(f"A GPT-2 of this depth and width has about {parameters / 1e6:,.0f} million weights."),
+        note(f"{heads} heads cannot form {shared} groups." if shared and heads % shared else ""),
+        note(f"{width:,} is not a whole number of heads." if width % HEAD_SIZE else ""),
+    )
 
 
 def memory_explorer() -> Explorer:
     """Size a cache against the weights. It starts at GPT-2's own sizes."""
     widths = [768, 1024, 1280, 1600, 2048, 4096, 5120, 8192, 12288]
+    layers = int_slider("Layers", 12, 1, 96)
+    width = Notched("Width", 768, widths, limits=(HEAD_SIZE, 10**5))
+    shared = Notched("KV heads", 0, [1, 2, 4, 8, 16, 32, 0], limits=(1, 1024), zero="all")
+    length = Notched("Tokens", 1024, [2**n for n in range(6, 18)], limits=(1, 10**7))
+    batch = Notched("Batch", 1, [2**n for n in range(9)], limits=(1, 10**5))
     controls = {
-        "layers": whole("Layers", 12, 1, 96),
-        "width": notched("Width", 768, widths),
-        "shared": notched("KV heads", 0, [1, 2, 4, 8, 16, 32, 0], "all"),
-        "length": notched("Tokens", 1024, [2**n for n in range(6, 18)]),
-        "batch": notched("Batch", 1, [2**n for n in range(9)]),
+        "layers": with_landmarks(layers, (12, 32, 96)),
+        "width": with_landmarks(width, (768, 1600, 4096, 12288)),
+        "shared": with_landmarks(shared, (1, 4, 8, 0)),
+        "length": with_landmarks(length, (256, 1024, 4096, 32768, 131072)),
+        "batch": with_landmarks(batch, (1, 4, 8, 64)),
         "number_bytes": menu("Numbers", [("fp32", 4), ("fp16", 2), ("int8", 1)], 200),
     }
     return Explorer("the size of a cache", memory_view, controls=controls)

@@ -1,60 +1,45 @@
 """Lesson 12: a conversation, with the sliders in reach."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from decodelib.decoding.loop import stream
-from decodelib.decoding.trace import Trace
 from decodelib.model.language_model import LanguageModel, Messages
-from decodelib.show.canvas import Canvas
-from decodelib.show.controls import seed_box, switch, text_area
-from decodelib.show.dials import dials, rules_for
-from decodelib.show.explorer import Explorer, values
+from decodelib.show.controls.dials import dials, rules_for
+from decodelib.show.controls.stock import seed_box, switch, text_area
+from decodelib.show.controls.values import values
+from decodelib.show.explorers.conversation import Chat, answer
 from decodelib.show.labels import counted
-from decodelib.show.views.prose import LINE, Span, note, prose, wrap
-from decodelib.show.views.traces import ending, growing, trace_note
+from decodelib.show.live.explorer import Explorer
+from decodelib.show.views.html import Html, join, key, note, tag
+from decodelib.show.views.prose import prose, span
+from decodelib.show.views.traces import ending, trace_prompt
 
 LINES = 11
-REPLY_TOKENS = 80
 
 
-@dataclass(frozen=True)
-class Chat:
-    messages: Messages  # up to the user's latest
-    reply: Trace | None = None
-
-    @property
-    def transcript(self) -> Messages:
-        reply = [{"role": "assistant", "content": self.reply.text}] if self.reply else []
-        return self.messages + reply
+def turn(role: str, text: str, is_dropped: bool = False) -> Html:
+    look = "lost" if is_dropped else None if role == "assistant" else "prompt"
+    return tag("span", tag("b", role), span(text, kind=look), kind="turn")
 
 
-def chat_view(lm: LanguageModel, chat: Chat, raw: bool) -> str:
-    canvas = Canvas(LINE * LINES + 34, "A conversation with the model")
+def chat_view(lm: LanguageModel, chat: Chat, raw: bool) -> Html:
     if chat.reply is None:
-        canvas.text(8, 20, "A new conversation. Type a message and press Send.", faint=True)
-        return canvas.svg()
+        return key("A new conversation. Type a message and press Send.")
     if raw:
-        prompt = lm.tokenizer.decode(chat.reply.prompt_tokens[-400:])
-        prose(canvas, [Span(prompt, faint=True), Span(chat.reply.text)], top=0, lines=LINES)
+        shown = [trace_prompt(lm, chat.reply), span(chat.reply.text)]
     else:
-        turns, room = [], LINES
-        for message in reversed(chat.transcript):  # the latest turns, as many as fit
-            span = Span(message["content"][-1000:], faint=message["role"] != "assistant")
-            if lines := min(room, len(wrap([span], 75))):
-                turns.append((message["role"], span, lines))
-                room -= lines
-        top = 0
-        for role, span, lines in reversed(turns):
-            canvas.text(100, top + 18, role, 15, "end", bold=True)
-            prose(canvas, [span], top, lines, left=112, width=740)
-            top += LINE * lines
-    read = counted(len(chat.reply.prompt_tokens), "token")
-    canvas.text(8, LINE * LINES + 26, f"Read {read}. Wrote {ending(chat.reply)}", 14, faint=True)
-    note(canvas, trace_note(lm, chat.reply), LINE * LINES + 26, 520)
-    return canvas.svg()
+        title = "system (the template's own)" if chat.is_default else "system"
+        shown = [turn(title, chat.system)] if chat.system else []
+        shown += [
+            turn(m["role"], m["content"], i < chat.dropped) for i, m in enumerate(chat.transcript)
+        ]
+    read, lost = counted(len(chat.reply.prompt_tokens), "token"), counted(chat.dropped, "turn")
+    return join(
+        prose("Conversation", shown, lines=LINES),
+        key(f"Read {read}. Wrote {ending(chat.reply)}"),
+        note(f"The first {lost} no longer fit, and were not read." if chat.dropped else ""),
+    )
 
 
 def chat_explorer(
@@ -63,40 +48,32 @@ def chat_explorer(
     system: str = "You are a helpful assistant.",
 ) -> Explorer:
     """Send adds a turn. Redo answers the last message again with the sliders as they are now."""
-    settings = {**dials(repetition=1.0, temperature=0.3, top_p=0.9), "seed": seed_box()}
     box = text_area(message, "You", 2, 830)
     box.placeholder = "Type a message, and press Send."
-    inputs = {"system": text_area(system, "System", 1, 830), "message": box, **settings}
-    explorer: Explorer | None = None
+    fields = {"system": text_area(system, "System", 1, 830), "message": box}
+    fields |= {**dials(repetition=1.0, temperature=0.3, top_p=0.9), "seed": seed_box()}
 
-    def answer(turns: Messages, system: str, seed: int, **sliders: Any) -> Iterator[Chat]:
-        opening = [{"role": "system", "content": system}] if system else []
-        chat = Chat(opening + [turn for turn in turns if turn["role"] != "system"])
-        prompt, rules = lm.chat_prompt(chat.messages), rules_for(**sliders)
-        steps = stream(lm, prompt, rules, REPLY_TOKENS, seed, keep_logits=False)
-        return (replace(chat, reply=trace) for trace in growing(steps))
+    def reply(turns: Messages, system: str, seed: int, **sliders: Any) -> Iterator[Chat]:
+        return answer(lm, turns, system.strip(), rules_for(**sliders), seed)
 
-    def send(message: str, **rest: Any) -> Chat | Iterator[Chat]:
-        chat = explorer.data if explorer else Chat([])
-        if not message:
-            return redo(chat)
-        reply = answer([*chat.transcript, {"role": "user", "content": message}], **rest)
-        if box.value == message:  # only now, so that a refused message stays there to be edited
-            box.value = ""
-        return reply
+    def send(chat: Chat, message: str, **settings: Any) -> Iterator[Chat]:
+        if not message.strip():
+            yield chat
+            return
+        for so_far in reply([*chat.transcript, {"role": "user", "content": message}], **settings):
+            # Only once it is answered, so that a refused message stays there to be edited.
+            if so_far.reply and len(so_far.reply.steps) == 1 and box.value == message:
+                box.value = ""
+            yield so_far
 
-    def redo(chat: Chat) -> Chat | Iterator[Chat]:
-        if chat.reply is None:
-            return chat
-        return answer(chat.messages, inputs["system"].value, **values(settings))
+    def redo(chat: Chat, message: str, **settings: Any) -> Chat | Iterator[Chat]:
+        return reply(chat.turns, **settings) if chat.turns else chat
 
-    explorer = Explorer(
+    return Explorer(
         "chat",
         partial(chat_view, lm),
-        send,
-        inputs,
+        lambda: send(Chat([]), **values(fields)),
         controls={"raw": switch("Show the text that the model really reads", False)},
-        buttons={"Redo": redo, "New chat": lambda chat: Chat([])},
-        run_label="Send",
+        fields=fields,
+        buttons={"Send": send, "Redo": redo, "New chat": lambda chat, **_: Chat([])},
     )
-    return explorer

@@ -1,6 +1,6 @@
 """Lesson 11: what a constraint allows at each step, and how much it throws away."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -9,38 +9,18 @@ import torch
 from decodelib.decoding.loop import stream
 from decodelib.decoding.trace import Trace
 from decodelib.model.language_model import LanguageModel
-from decodelib.rules.bad_words import BadWords
-from decodelib.rules.constraints import Choice, ForceTokens
-from decodelib.rules.grammar import JsonSchema, Regex
-from decodelib.rules.protocol import Rule
-from decodelib.show.canvas import Canvas
-from decodelib.show.controls import menu, seed_box, step_slider, text_area, text_box
-from decodelib.show.dials import dials, rules_for
-from decodelib.show.explorer import Explorer
+from decodelib.show.controls.dials import dials, rules_for
+from decodelib.show.controls.stock import menu, seed_box, step_slider, text_area, text_box
+from decodelib.show.explorers.specs import KINDS
 from decodelib.show.labels import percent
-from decodelib.show.theme import RED
-from decodelib.show.views.bars import kept_mass
-from decodelib.show.views.prose import note, prose
-from decodelib.show.views.traces import ending, growing, step_bars, trace_note, trace_spans
+from decodelib.show.live.explorer import Explorer
+from decodelib.show.views.bars import kept_mass, ruled_bars
+from decodelib.show.views.html import Html, join, key, note, tag
+from decodelib.show.views.prose import prose
+from decodelib.show.views.traces import ending, growing, step_spans, trace_note, trace_prompt
 
-# How to read the text box for each kind of constraint, and an example to start from.
-KINDS: dict[str, tuple[Callable[[Any, str], Rule], str]] = {
-    "Regex": (Regex, r" \d{4}-\d{2}-\d{2}"),
-    "Choice": (
-        lambda tokenizer, text: Choice(tokenizer, text.split("|")),
-        " Monday| Friday| a rainy day",
-    ),
-    "BadWords": (lambda tokenizer, text: BadWords(tokenizer, text.split("|")), "July|June|the"),
-    "ForceTokens": (
-        lambda tokenizer, text: ForceTokens(tokenizer.encode(text)),
-        " a Tuesday, because",
-    ),
-    "JsonSchema": (
-        JsonSchema,
-        '{"type": "object", "properties": {"year": {"type": "integer", "minimum": 1900, '
-        '"maximum": 2100}}, "required": ["year"], "additionalProperties": false}',
-    ),
-}
+FREE_TOKENS, MOST_TOKENS = 40, 500  # for a text that need not end, and for one that must
+UNFINISHED = "The rule lets it go on for ever. Set a maxLength, a maximum or a count such as {1,9}."
 
 
 def discarded_mass(trace: Trace, index: int) -> float:
@@ -49,17 +29,25 @@ def discarded_mass(trace: Trace, index: int) -> float:
     return 1 - kept_mass(logits.softmax(dim=-1), constrained > -torch.inf)
 
 
-def constraint_view(lm: LanguageModel, data: tuple[Trace, list[float]], step: int) -> str:
+def must_end(rule: object) -> bool:
+    return getattr(rule, "must_end", False)
+
+
+def constraint_view(lm: LanguageModel, data: tuple[Trace, list[float]], step: int) -> Html:
     trace, discarded = data
-    canvas = Canvas(345, "The tokens that a constraint allows at one step")
-    prose(canvas, trace_spans(lm, trace, step - 1, discarded, RED), top=0, lines=3)
-    key = f"Taller shading, more mass discarded. The boxed step: {percent(discarded[step - 1])}."
-    canvas.text(8, 90, key, 14, faint=True)
-    canvas.text(852, 90, ending(trace), 14, "end", bold=True)
-    note(canvas, trace_note(lm, trace), 110)
     # The bars show the constraint alone; any temperature then picks among what it left.
-    step_bars(canvas, trace, step - 1, top=114, count=6, rules=trace.rules[:1])
-    return canvas.svg()
+    stages = trace.stages(step - 1, trace.rules[:1])
+    spans = step_spans(trace, step - 1, discarded)
+    legend = (
+        f"Taller shading, more mass discarded. The boxed step: {percent(discarded[step - 1])}. "
+    )
+    return join(
+        prose("Text", trace_prompt(lm, trace), spans, lines=3, kind="removed"),
+        key(legend, tag("b", ending(trace))),
+        ruled_bars(lm.tokenizer, stages, count=6, chosen=trace.steps[step - 1].token),
+        note(UNFINISHED if must_end(trace.rules[0]) and trace.stop_reason == "length" else ""),
+        trace_note(lm, trace),
+    )
 
 
 def constraint_explorer(
@@ -71,7 +59,7 @@ def constraint_explorer(
     """Step through a constrained text. Choices and banned words are separated by |."""
     step, kinds = step_slider(), menu("Rule", KINDS, 170)
     kinds.value = kind
-    box = text_area(spec or KINDS[kind][1], "", width=648)
+    box = text_area(spec or KINDS[kind][1], "Details", width=648)
     drafts = {kind: box.value}  # what the student typed for each kind, so that switching loses none
 
     def switch_kind(change: Any) -> None:
@@ -81,9 +69,12 @@ def constraint_explorer(
     def write(
         prompt: str, seed: int, kind: str, spec: str, temperature: float
     ) -> Iterator[tuple[Trace, list[float]]]:
-        rules = [KINDS[kind][0](lm.tokenizer, spec), *rules_for(temperature=temperature)]
+        rules = [KINDS[kind][0](lm.tokenizer, spec, prompt), *rules_for(temperature=temperature)]
+        tokens = (
+            MOST_TOKENS if must_end(rules[0]) else FREE_TOKENS + len(getattr(rules[0], "ids", ()))
+        )
         discarded: list[float] = []
-        for trace in growing(stream(lm, prompt, rules, 40, seed)):
+        for trace in growing(stream(lm, prompt, rules, tokens, seed)):
             discarded = [*discarded, discarded_mass(trace, len(discarded))]
             yield trace, discarded
 

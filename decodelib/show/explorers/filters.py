@@ -1,6 +1,6 @@
 """Lesson 04: the same filters on a peaked and on a flat distribution."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import permutations
 from typing import Any, NamedTuple
 
@@ -9,14 +9,17 @@ from torch import Tensor
 
 from decodelib.measure.distributions import entropy
 from decodelib.model.language_model import LanguageModel
+from decodelib.rules.filters import TopP
 from decodelib.rules.protocol import Rule
-from decodelib.show.canvas import WIDTH, Canvas
-from decodelib.show.controls import FLAT, menu, text_box
-from decodelib.show.dials import dials, rule_label, rules_for
-from decodelib.show.explorer import Explorer
-from decodelib.show.labels import percent, shorten
+from decodelib.show.controls.dials import dials, rule_label, rules_for
+from decodelib.show.controls.own_rules import latest_rules
+from decodelib.show.controls.stock import menu, text_box
+from decodelib.show.labels import percent
+from decodelib.show.live.explorer import Explorer
 from decodelib.show.views.bars import bars, kept_mass
-from decodelib.show.views.prediction import predict, prompt_stages
+from decodelib.show.views.curve import cumulative_curve
+from decodelib.show.views.html import Html, join, kinds, row, side_by_side, table
+from decodelib.show.views.prediction import OPEN_PROMPT, predict, prompt_stages
 from decodelib.show.views.prose import heading
 
 PEAKED = "The Statue of Liberty stands in New"
@@ -27,6 +30,7 @@ class Stage(NamedTuple):
 
     probs: Tensor  # (V,)
     alive: Tensor  # (V,)
+    survivors: int
     cells: tuple[str, str, str]
 
 
@@ -37,7 +41,7 @@ def stage_of(logits: Tensor, model: Stage | None = None) -> Stage:
     probs, alive = logits.softmax(dim=-1), logits > -torch.inf
     count = int(alive.count_nonzero())
     mass = kept_mass(model.probs, alive) if model and count < len(probs) else 1
-    return Stage(probs, alive, (f"{count:,}", percent(mass), f"{entropy(probs):.2f}"))
+    return Stage(probs, alive, count, (f"{count:,}", percent(mass), f"{entropy(probs):.2f}"))
 
 
 def side_for(lm: LanguageModel, prompt: str) -> Side:
@@ -45,32 +49,38 @@ def side_for(lm: LanguageModel, prompt: str) -> Side:
     return ids, logits, stage_of(logits)  # no slider changes this line, so it is worked out once
 
 
-def filters_view(lm: LanguageModel, sides: list[Side], rules: Sequence[Rule], slots: int) -> str:
-    """Bars for each prompt, over a table with room for `slots` rules."""
-    canvas = Canvas(302 + 21 * slots, "Which tokens survive the filters, after each of two prompts")
-    for left, (ids, logits, model) in zip((0, WIDTH // 2 + 8), sides, strict=True):
-        ruled = prompt_stages(lm, (ids, logits), rules)[1:]
-        table = [model, *(stage_of(result, model) for result in ruled)]
-        after, alive, _ = table[-1]
-        heading(canvas, lm, ids, left=left + 8, width=410)
-        bars(canvas, lm.tokenizer, model.probs, after, 36, left, 420, 7, survivors=alive)
+def last_cut(stages: list[Stage], rules: Sequence[Rule]) -> Html:
+    """The curve that top-p cuts, or else the one that was cut last."""
+    cutting = [i for i in range(len(rules)) if stages[i + 1].survivors < stages[i].survivors]
+    nuclei = [i for i, rule in enumerate(rules) if isinstance(rule, TopP)]
+    if not (places := nuclei or cutting):
+        return cumulative_curve(stages[-1].probs, stages[-1].alive, "With no cut, it")
+    place = places[-1]
+    rule = rules[place]
+    aim = rule.p if isinstance(rule, TopP) else None
+    return cumulative_curve(stages[place].probs, stages[place + 1].alive, rule_label(rule), aim)
 
-        edges = (left + 236, left + 330, left + 414)
-        for edge, title in zip(edges, ("tokens", "model's %", "entropy"), strict=True):
-            canvas.text(edge, 274, title, 14, "end", faint=True)
-        for i, name in enumerate(["model", *map(rule_label, rules)]):
-            y, is_last = 295 + 21 * i, i == len(rules)
-            canvas.text(left + 8, y, shorten(name, 17), 15, bold=is_last)
-            for edge, cell in zip(edges, table[i].cells, strict=True):
-                canvas.text(edge, y, cell, 15, "end", bold=is_last)
-    canvas.line((WIDTH / 2, 4), (WIDTH / 2, canvas.height - 4))
-    return canvas.svg()
+
+def side_view(lm: LanguageModel, side: Side, rules: Sequence[Rule]) -> Html:
+    ids, logits, model = side
+    stages = [model, *(stage_of(z, model) for z in prompt_stages(lm, (ids, logits), rules)[1:])]
+    lines = (
+        row(name, *stages[i].cells, kind=kinds(chosen=i == len(rules)))
+        for i, name in enumerate(["model", *map(rule_label, rules)])
+    )
+    series = {"before": model.probs, "after": stages[-1].probs}
+    return join(
+        heading(lm, ids),
+        bars(lm.tokenizer, series, count=6, survivors=stages[-1].alive),
+        last_cut(stages, rules),
+        table([None, "tokens", "model's %", "entropy"], lines, kind="numbers"),
+    )
 
 
 def filters_explorer(
     lm: LanguageModel,
     first: str = PEAKED,
-    second: str = FLAT,
+    second: str = OPEN_PROMPT,
     rules: Sequence[Rule] = (),
     **start: Any,
 ) -> Explorer:
@@ -79,15 +89,21 @@ def filters_explorer(
     orders = [
         (" → ".join(sliders[name].description for name in p), p) for p in permutations(sliders)
     ]
+    own = latest_rules(rules)
 
-    def view(sides: list[Side], order: tuple[str, ...], **settings: Any) -> str:
-        chosen = rules_for(**{name: settings[name] for name in order})
-        return filters_view(lm, sides, [*chosen, *rules], len(sliders) + len(rules))
+    def view(sides: list[Side], order: tuple[str, ...], **settings: Any) -> Html:
+        chosen = [*rules_for(**{name: settings[name] for name in order}), *own()]
+        return side_by_side(*(side_view(lm, side, chosen) for side in sides))
+
+    def read(first: str, second: str) -> Iterator[list[Side] | None]:
+        left = side_for(lm, first)
+        yield None
+        yield [left, side_for(lm, second)]
 
     return Explorer(
         "filters on a peaked and a flat prompt",
         view,
-        lambda first, second: [side_for(lm, first), side_for(lm, second)],
-        inputs={"first": text_box(first, "Left", 380), "second": text_box(second, "Right", 380)},
+        read,
+        inputs={"first": text_box(first, "Left"), "second": text_box(second, "Right")},
         controls={**sliders, "order": menu("Order", orders, 300)},
     )

@@ -1,12 +1,9 @@
 """Lesson 13: every rule in one place, two settings side by side."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from html import escape
 from typing import Any
-
-import ipywidgets as widgets
 
 from decodelib.decoding.export import decodelib_code, transformers_code
 from decodelib.decoding.loop import stream
@@ -14,24 +11,26 @@ from decodelib.decoding.trace import Trace
 from decodelib.model.language_model import LanguageModel
 from decodelib.model.loading import load
 from decodelib.rules.protocol import Rule
-from decodelib.show.canvas import Canvas
-from decodelib.show.controls import menu, notched, seed_box, step_slider, text_area, whole
-from decodelib.show.dials import rule_chain, rule_label
-from decodelib.show.explorer import Explorer
-from decodelib.show.labels import quoted, shorten
-from decodelib.show.settings import Settings
-from decodelib.show.views.prose import note, prose
+from decodelib.show.controls.notched import Notched
+from decodelib.show.controls.own_rules import named_rules
+from decodelib.show.controls.settings import BY_NAME, Choice, Settings
+from decodelib.show.controls.stock import int_slider, menu, seed_box, step_slider, text_area
+from decodelib.show.labels import quoted
+from decodelib.show.live.explorer import Explorer
+from decodelib.show.views.bars import ruled_bars
+from decodelib.show.views.html import Html, calls, code_panel, join, key, side_by_side, verdict
+from decodelib.show.views.prose import prose
 from decodelib.show.views.traces import (
     ending,
     growing,
-    step_bars,
+    step_spans,
     surprisal_levels,
     trace_note,
-    trace_spans,
+    trace_prompt,
 )
 
 SIDES = ("A", "B")
-EXPORTS = ("decodelib", "transformers")
+EXPORTS = {"decodelib": decodelib_code, "transformers": transformers_code}
 
 
 @dataclass(frozen=True)
@@ -40,58 +39,79 @@ class Side:
 
     lm: LanguageModel
     prompt: str
-    rules: list[Rule]
+    rules: list[tuple[str, Rule]]  # each with its name on screen
     tokens: int
     seed: int
     forced: tuple[int, ...] = ()  # the start that a branch keeps
     trace: Trace | None = None
+    code: dict[str, str] = field(default_factory=dict)  # by library
 
     def write(self) -> Iterator["Side"]:
-        steps = stream(self.lm, self.prompt, self.rules, self.tokens, self.seed, start=self.forced)
-        return (replace(self, trace=trace) for trace in growing(steps))
-
-    def alternative(self, index: int, rank: int) -> int:
-        """The model's choice number `rank` at a step."""
-        assert self.trace is not None
-        return int(self.trace.distribution(index, rules=[]).topk(rank).indices[-1])
-
-    def branch(self, index: int, rank: int) -> "Side":
-        """The same text up to a step, and another token there."""
-        assert self.trace is not None
-        return replace(self, forced=(*self.trace.tokens[:index], self.alternative(index, rank)))
-
-    def code(self, library: str) -> str:
-        script = decodelib_code if library == "decodelib" else transformers_code
-        return script(self.lm, self.prompt, self.rules, self.tokens, self.seed, self.forced)
+        request = (self.lm, self.prompt, [rule for _, rule in self.rules], self.tokens, self.seed)
+        code = {library: export(*request, self.forced) for library, export in EXPORTS.items()}
+        steps = stream(*request, start=self.forced)
+        return (replace(self, trace=trace, code=code) for trace in growing(steps))
 
 
-def pick(sides: list[Side], side: int, step: int) -> tuple[int, int]:
-    """The nearest side and step that exist: a text may be short, or not yet begun."""
-    side = side if sides[side].trace else 0
+def alternative(trace: Trace, index: int, number: int) -> int:
+    """The model's choice with this number at a step, not counting the token that is there."""
+    ranked = trace.stages(index, rules=[])[0].topk(number + 1).indices.tolist()
+    return [token for token in ranked if token != trace.tokens[index]][number - 1]
+
+
+def text_panel(number: int, side: Side, step: int | None) -> Html:
+    """`step` is the one that is selected, if this is the side being looked at."""
+    chain = " → ".join(name for name, _ in side.rules) or "no rules"
+    title, trace = verdict(f"{SIDES[number]}: {chain}"), side.trace
+    if trace is None:
+        return join(title, key("Not written yet."))
+    selected = None if step is None else min(step, len(trace.steps)) - 1
+    spans = step_spans(trace, selected, surprisal_levels(trace), side=number)
+    branch = f" Branched at token {len(side.forced)}." if side.forced else None
+    text = prose(f"Text {SIDES[number]}", trace_prompt(side.lm, trace), spans, lines=9)
+    return join(title, text, key(ending(trace), branch))
+
+
+def playground_view(sides: list[Side], side: int, step: int, other: int) -> Html:
+    texts = side_by_side(
+        *(text_panel(i, s, step if i == side else None) for i, s in enumerate(sides))
+    )
+    lm, trace, name = sides[side].lm, sides[side].trace, SIDES[side]
+    if trace is None:
+        return join(texts, verdict(f"{name} has not been written, so it has no bars and no code."))
+    index = min(step, len(trace.steps)) - 1
+
+    def on_click(token: int) -> dict[str, Any]:
+        is_there = token == trace.tokens[index]
+        return {} if is_there else calls("branch", side=side, index=index, token=token)
+
+    swap = quoted(lm.tokenizer, alternative(trace, index, other))
+    return join(
+        texts,
+        ruled_bars(lm.tokenizer, trace.stages(index), 5, trace.tokens[index], on_click),
+        key(f"{name}'s token {index + 1}. Click another bar to branch to it; Branch takes {swap}."),
+        trace_note(lm, trace),
+        (
+            code_panel(f"{name} as {library} code", code)
+            for library, code in sides[side].code.items()
+        ),
+    )
+
+
+def write(sides: list[Side], which: Sequence[int]) -> Iterator[list[Side]]:
+    for i in which:
+        for written in sides[i].write():
+            sides = [*sides[:i], written, *sides[i + 1 :]]
+            yield sides
+
+
+def branch(sides: list[Side], side: int, index: int, token: int) -> Iterator[list[Side]]:
+    """The same text up to a step, another token there, and whatever then follows."""
     trace = sides[side].trace
-    assert trace is not None
-    return side, min(step, len(trace.steps)) - 1
-
-
-def playground_view(sides: list[Side], side: int, step: int, rank: int) -> str:
-    side, index = pick(sides, side, step)
-    canvas = Canvas(365, "Two settings side by side, and one token's distribution")
-    for i, each in enumerate(sides):
-        left = 8 + 430 * i
-        canvas.text(left, 16, shorten(f"{SIDES[i]}: {rule_chain(each.rules)}", 46), 14, bold=True)
-        if trace := each.trace:
-            spans = trace_spans(
-                each.lm, trace, index if i == side else None, surprisal_levels(trace)
-            )
-            prose(canvas, spans, top=22, lines=5, left=left, width=410)
-            canvas.text(left, 158, ending(trace), 13, faint=True)
-    chosen = sides[side]
-    assert chosen.trace is not None
-    step_bars(canvas, chosen.trace, index, top=168, count=4)
-    other = quoted(chosen.lm.tokenizer, chosen.alternative(index, rank))
-    canvas.text(8, 359, f"Branch puts {other} in the box and writes on.", 14, faint=True)
-    note(canvas, trace_note(chosen.lm, chosen.trace), 359, 440)
-    return canvas.svg()
+    if trace is None or index >= len(trace.steps):
+        raise ValueError(f"{SIDES[side]} has no such token to branch at. Press Run.")
+    changed = replace(sides[side], forced=(*trace.tokens[:index], token))
+    return write([*sides[:side], changed, *sides[side + 1 :]], [side])
 
 
 def playground(
@@ -99,56 +119,52 @@ def playground(
     prompt: str = "The old lighthouse keeper opened the door and",
     rules: Sequence[Rule] = (),
 ) -> Explorer:
-    """Choose among `models`; a name is loaded once chosen. Your own `rules` join the tags."""
+    """Choose among `models`; a name is loaded once chosen. Your own `rules` join the menus."""
     named = {model if isinstance(model, str) else model.name: model for model in models or ["gpt2"]}
-    extras = {rule_label(rule)[:30]: rule for rule in rules}
+    extras = named_rules(rules, taken=BY_NAME)
+    panels = {"A": Settings("A", "greedy", extras), "B": Settings("B", "stories", extras)}
     side, step = menu("Look at", zip(SIDES, (0, 1), strict=True), 130), step_slider("Token", 400)
-    rank = whole("Branch to rank", 2, 1, 20, 290)
-    panels = [widgets.HTML() for _ in EXPORTS]
+    other = int_slider("Alternative", 1, 1, 20, 290)
 
     @lru_cache(maxsize=1)  # one extra model in memory at a time
     def model_named(name: str) -> LanguageModel:
         model = named[name]
         return load(model) if isinstance(model, str) else model
 
-    def write(sides: list[Side], which: Sequence[int]) -> Iterator[list[Side]]:
-        for i in which:
-            for written in sides[i].write():
-                sides = [*sides[:i], written, *sides[i + 1 :]]
-                yield sides
-
     def run(
-        model: str, prompt: str, seed: int, tokens: int, **settings: list[Rule]
+        model: str, prompt: str, seed: int, tokens: int, **chosen: list[Choice]
     ) -> Iterator[list[Side]]:
         lm = model_named(model)
         text = lm.chat_prompt([{"role": "user", "content": prompt}]) if lm.chat_template else prompt
-        return write([Side(lm, text, settings[name], tokens, seed) for name in SIDES], (0, 1))
+        return write(
+            [Side(lm, text, panels[s].rules(chosen[s]), tokens, seed) for s in SIDES], (0, 1)
+        )
 
-    def branch(sides: list[Side]) -> Iterator[list[Side]]:
-        i, index = pick(sides, side.value, step.value)
-        return write([*sides[:i], sides[i].branch(index, rank.value), *sides[i + 1 :]], [i])
+    def branch_as_set(sides: list[Side]) -> Iterator[list[Side]]:
+        trace = sides[side.value].trace
+        if trace is None:
+            raise ValueError(f"{side.label} has not been written. Press Run.")
+        index = min(step.value, len(trace.steps)) - 1
+        return branch(sides, side.value, index, alternative(trace, index, other.value))
 
     def fit(sides: list[Side]) -> None:
-        step.max = max(step.value, *(len(s.trace.steps) for s in sides if s.trace))
-        for panel, library in zip(panels, EXPORTS, strict=True):
-            code = escape(sides[side.value].code(library))
-            panel.value = f'<pre class="mathjax_ignore" style="white-space: pre-wrap">{code}</pre>'
+        longest = max(len(each.trace.steps) for each in sides if each.trace)
+        is_over = all(each.trace and each.trace.stop_reason for each in sides)
+        step.max = longest if is_over else max(step.value, longest)
 
-    inputs: dict[str, Any] = {
-        "model": menu("Model", named, 270),
-        "prompt": text_area(prompt, "Prompt", 1),
-    }
-    inputs |= {"A": Settings("A", "greedy", extras), "B": Settings("B", "stories", extras)}
-    inputs |= {"tokens": notched("Tokens", 40, [10, 20, 40, 80, 160]), "seed": seed_box()}
-    explorer = Explorer(
+    return Explorer(
         "the playground",
         playground_view,
         run,
-        inputs,
-        controls={"side": side, "step": step, "rank": rank},
-        buttons={"Branch": branch},
+        inputs={
+            "model": menu("Model", named, 270),
+            "prompt": text_area(prompt, "Prompt", 1, 560),
+            **panels,
+            "tokens": Notched("Tokens", 40, [10, 20, 40, 80, 160], limits=(1, 500)),
+            "seed": seed_box(),
+        },
+        controls={"side": side, "step": step, "other": other},
+        buttons={"Branch": branch_as_set},
+        clicks={"branch": branch},
         fit=fit,
-        below=(widgets.Accordion(panels, titles=[f"Copy as {name} code" for name in EXPORTS]),),
     )
-    side.observe(lambda _: fit(explorer.data), "value")
-    return explorer

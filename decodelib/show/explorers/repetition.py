@@ -9,24 +9,26 @@ from decodelib.decoding.trace import Trace
 from decodelib.measure.distributions import bits
 from decodelib.model.language_model import LanguageModel
 from decodelib.rules.protocol import Rule
-from decodelib.show.canvas import Canvas
-from decodelib.show.controls import seed_box, step_slider, switch, text_box
-from decodelib.show.dials import dials, rules_for
-from decodelib.show.explorer import Explorer
+from decodelib.show.controls.dials import dials, rules_for
+from decodelib.show.controls.own_rules import latest_rules
+from decodelib.show.controls.stock import seed_box, step_slider, switch, text_box
+from decodelib.show.live.explorer import Explorer
+from decodelib.show.views.bars import ruled_bars
+from decodelib.show.views.html import Html, join, key
 from decodelib.show.views.prediction import Prediction, predict, rules_view
-from decodelib.show.views.prose import note, prose
+from decodelib.show.views.prose import prose
 from decodelib.show.views.traces import (
     growing,
-    step_bars,
+    step_spans,
     surprisal_levels,
     trace_note,
-    trace_spans,
+    trace_prompt,
 )
 
 LOOPING = "I love my dog. I love my dog. I love my"
 
 
-def penalty_view(lm: LanguageModel, prediction: Prediction, centred: bool, **settings: Any) -> str:
+def penalty_view(lm: LanguageModel, prediction: Prediction, centred: bool, **settings: Any) -> Html:
     ids, logits = prediction
     return rules_view(
         lm, (ids, logits - logits.mean() if centred else logits), rules_for(**settings)
@@ -45,25 +47,24 @@ def penalty_explorer(lm: LanguageModel, prompt: str = LOOPING) -> Explorer:
     )
 
 
-def surprisal_view(lm: LanguageModel, trace: Trace, step: int) -> str:
-    canvas = Canvas(350, "A text shaded by each token's surprisal")
-    prose(canvas, trace_spans(lm, trace, step - 1, surprisal_levels(trace)), top=0, lines=5)
-    surprisal = bits(trace.steps[step - 1].log_prob)
-    key = f"Taller shading, more surprise. The boxed token: {surprisal:.1f} bits."
-    canvas.text(8, 138, key, 14, faint=True)
-    note(canvas, trace_note(lm, trace), 138, 440)
-    step_bars(canvas, trace, step - 1, top=146, count=5)
-    return canvas.svg()
+def surprisal_view(lm: LanguageModel, trace: Trace, step: int) -> Html:
+    chosen, spans = trace.steps[step - 1], step_spans(trace, step - 1, surprisal_levels(trace))
+    return join(
+        prose("Text", trace_prompt(lm, trace), spans, lines=6),
+        key(f"Taller shading, more surprise. The boxed token: {bits(chosen.log_prob):.1f} bits."),
+        ruled_bars(lm.tokenizer, trace.stages(step - 1), count=5, chosen=chosen.token),
+        trace_note(lm, trace),
+    )
 
 
 def surprisal_explorer(
     lm: LanguageModel, prompt: str = "I enjoy walking with my cute dog", rules: Sequence[Rule] = ()
 ) -> Explorer:
     """Write a text under the penalties, then look at any of its steps."""
-    step = step_slider("Token")
+    step, own = step_slider("Token"), latest_rules(rules)
 
     def write(prompt: str, seed: int, **settings: Any) -> Iterator[Trace]:
-        return growing(stream(lm, prompt, [*rules, *rules_for(**settings)], 70, seed))
+        return growing(stream(lm, prompt, [*own(), *rules_for(**settings)], 70, seed))
 
     sliders = dials(repetition=1.0, frequency=0.0, presence=0.0, ngram=0, temperature=0.0)
     return Explorer(

@@ -7,12 +7,12 @@ from torch import Tensor
 
 from decodelib.measure.distributions import total_variation
 from decodelib.model.language_model import LanguageModel
-from decodelib.show.canvas import Canvas
-from decodelib.show.controls import FLAT, switch, text_box, whole
-from decodelib.show.explorer import Explorer
+from decodelib.show.controls.stock import int_slider, switch, text_box
 from decodelib.show.labels import counted, percent
+from decodelib.show.live.explorer import Explorer
 from decodelib.show.views.bars import bars
-from decodelib.show.views.prediction import Prediction, predict
+from decodelib.show.views.html import Html, join, tag, verdict
+from decodelib.show.views.prediction import OPEN_PROMPT, Prediction, predict
 from decodelib.show.views.prose import heading
 
 
@@ -24,26 +24,24 @@ def keep_bits(values: Tensor, significant: int) -> Tensor:
 
 def rounding_view(
     lm: LanguageModel, prediction: Prediction, significant: int, shifted: bool
-) -> str:
+) -> Html:
     ids, logits = prediction
     exact = logits - logits.max() if shifted else logits
     coarse = keep_bits(exact, significant)
-    canvas = Canvas(360, "The next token's probabilities after rounding the logits")
-    heading(canvas, lm, ids)
     p, q = exact.softmax(dim=-1), coarse.softmax(dim=-1)
-    bars(canvas, lm.tokenizer, p, q, top=40, names=("fp32", "rounded"))
     tied = int((coarse == coarse.max()).sum())
     top = "One token leads." if tied == 1 else f"{counted(tied, 'token')} tie for the lead."
     best = ", ".join(f"{z:.2f}" for z in exact.topk(3).values.tolist())
     rounded = ", ".join(f"{z:.2f}" for z in coarse.topk(3).values.tolist())
-    canvas.text(8, 326, f"The top three logits: {best}  →  {rounded}")
-    canvas.text(
-        8, 352, f"{top} {percent(total_variation(p, q))} of the probability has moved.", bold=True
+    return join(
+        heading(lm, ids),
+        bars(lm.tokenizer, {"fp32": p, "rounded": q}),
+        tag("p", f"The top three logits: {best} → {rounded}"),
+        verdict(f"{top} {percent(total_variation(p, q))} of the probability has moved."),
     )
-    return canvas.svg()
 
 
-def rounding_explorer(lm: LanguageModel, prompt: str = FLAT) -> Explorer:
+def rounding_explorer(lm: LanguageModel, prompt: str = OPEN_PROMPT) -> Explorer:
     """Round the logits to fewer bits, with and without their common offset."""
     return Explorer(
         "rounding the logits",
@@ -51,7 +49,7 @@ def rounding_explorer(lm: LanguageModel, prompt: str = FLAT) -> Explorer:
         partial(predict, lm),
         inputs={"prompt": text_box(prompt)},
         controls={
-            "significant": whole("Significant bits", 8, 4, 24, 420),
+            "significant": int_slider("Significant bits", 8, 4, 24, 420),
             "shifted": switch("Subtract the largest logit first", False),
         },
     )

@@ -8,64 +8,49 @@ from torch import Tensor
 
 from decodelib.measure.distributions import entropy
 from decodelib.model.language_model import LanguageModel
-from decodelib.show.canvas import Canvas
-from decodelib.show.controls import look, text_box, whole
-from decodelib.show.explorer import Explorer
-from decodelib.show.labels import percent, quoted
-from decodelib.show.theme import GREEN, ORANGE
+from decodelib.show.controls.stock import int_slider, labelled, text_box
+from decodelib.show.labels import label, percent, quoted
+from decodelib.show.live.explorer import Explorer
 from decodelib.show.views.bars import bars
-from decodelib.show.views.chips import chips
-from decodelib.show.views.prose import Span, note, prompt_note, prompt_span, prose
+from decodelib.show.views.chips import chips, token_chips
+from decodelib.show.views.html import Html, calls, join, key, tag, verdict
+from decodelib.show.views.prose import finished_texts, prompt_note, prompt_spans, prose, span
 
-MAX_POSITIONS = 256
-
-
-def all_positions(lm: LanguageModel, prompt: str) -> tuple[list[int], str, Tensor]:
-    ids = lm.prompt_ids(prompt)
-    remark = prompt_note(lm, ids)
-    if len(ids) > MAX_POSITIONS:
-        remark = f"Using the first {MAX_POSITIONS} of {len(ids):,} tokens."
-    return ids[:MAX_POSITIONS], remark, lm.logits(ids[:MAX_POSITIONS])  # (T, V)
+Positions = tuple[list[int], Tensor]  # a prompt's ids, and the (T, V) logits of those in view
 
 
-def position_view(lm: LanguageModel, data: tuple[list[int], str, Tensor], position: int) -> str:
-    ids, remark, logits = data
-    probs = logits[position].softmax(dim=-1)
+def position_view(lm: LanguageModel, data: Positions, position: int) -> Html:
+    prompt, logits = data
+    ids, probs = prompt[-len(logits) :], logits[position].softmax(dim=-1)
     actual = ids[position + 1] if position + 1 < len(ids) else None
-    canvas = Canvas(370, "One position's prediction for the token after it")
-    chips(canvas, lm.tokenizer, ids, top=0, lines=2, selected=position)
-    bars(
-        canvas,
-        lm.tokenizer,
-        probs,
-        top=54,
-        names=(f"softmax(logits[{position}])", ""),
-        chosen=actual,
-    )
-    verdict = "The last row: its token is not written yet."
+    outcome = "The last row: its token is not written yet."
     if actual is not None:
         rank = int((probs > probs[actual]).sum()) + 1
         name = quoted(lm.tokenizer, actual)
-        verdict = f"The text goes on with {name}: rank {rank:,}, {percent(probs[actual].item())}."
-    canvas.text(8, 340, f"{verdict}  Entropy {entropy(probs):.2f} bits.", bold=True)
-    note(canvas, remark, 364)
-    return canvas.svg()
+        outcome = f"The text goes on with {name}: rank {rank:,}, {percent(probs[actual].item())}."
+    return join(
+        chips("Prompt", token_chips(lm.tokenizer, ids, position, "position"), lines=4),
+        key(f"softmax(logits[{position}])"),
+        bars(lm.tokenizer, {"chance": probs}, chosen=actual),
+        verdict(f"{outcome} Entropy {entropy(probs):.2f} bits."),
+        prompt_note(lm, prompt),
+    )
 
 
 def position_explorer(
     lm: LanguageModel, prompt: str = "The Statue of Liberty stands in New York Harbor"
 ) -> Explorer:
     """Slide along a text and see what each position predicts."""
-    position = whole("Position", 0, 0, 0, 540)
+    position = int_slider("Position", 0, 0, 0, 540)
 
-    def fit(data: tuple[list[int], str, Tensor]) -> None:
-        position.max = len(data[0]) - 1
+    def fit(data: Positions) -> None:
+        position.max = len(data[1]) - 1
         position.value = min(4, position.max)
 
     return Explorer(
         "each position's prediction",
         partial(position_view, lm),
-        partial(all_positions, lm),
+        lambda prompt: (lm.prompt_ids(prompt), lm.logits(prompt)),
         inputs={"prompt": text_box(prompt)},
         controls={"position": position},
         fit=fit,
@@ -87,44 +72,53 @@ def loop_state(
     return HandLoop(prompt, added, lm.logits(prompt + [token for token, _ in added], last=1)[-1])
 
 
-def loop_view(lm: LanguageModel, state: HandLoop) -> str:
-    canvas = Canvas(370, "The text so far, and the prediction for its next token")
-    spans = [prompt_span(lm, state.prompt)]
-    for token, forced in state.added:
-        text = lm.tokenizer.pieces[token].decode(errors="backslashreplace")
-        spans.append(
-            Span(f"[{text}]", colour=ORANGE, level=1)
-            if forced
-            else Span(text, colour=GREEN, level=0.15)
-        )
-    prose(canvas, spans, top=0, lines=3)
-    probs = state.logits.softmax(dim=-1)
-    bars(canvas, lm.tokenizer, probs, top=56, names=("next token", ""), chosen=int(probs.argmax()))
-    key = f"Step takes ▶. Forced tokens are in [ ]. Entropy {entropy(probs):.2f} bits."
-    canvas.text(8, 342, key)
-    note(canvas, prompt_note(lm, state.prompt + [token for token, _ in state.added]), 365)
-    return canvas.svg()
+def loop_view(lm: LanguageModel, state: HandLoop) -> Html:
+    ids, probs = state.prompt + [token for token, _ in state.added], state.logits.softmax(dim=-1)
+    texts = finished_texts(lm.tokenizer, ids[len(state.prompt) :])
+    spans = (
+        span(text, kind="forced" if is_forced else "stepped", title=label(lm.tokenizer, token))
+        for text, (token, is_forced) in zip(texts, state.added, strict=True)
+        if text
+    )
+    return join(
+        prose(
+            "Text",
+            prompt_spans(lm, state.prompt, min(len(state.prompt), lm.cropped(len(ids)))),
+            spans,
+            lines=3,
+        ),
+        bars(
+            lm.tokenizer,
+            {"chance": probs},
+            chosen=int(probs.argmax()),
+            on_click=lambda token: calls("force", token=token),
+        ),
+        tag(
+            "p", f"Step takes ▶. Click a bar to force its token. Entropy {entropy(probs):.2f} bits."
+        ),
+        prompt_note(lm, ids),
+    )
 
 
 def loop_explorer(lm: LanguageModel, prompt: str = "I enjoy walking with my cute dog") -> Explorer:
     """Step the greedy loop, rewind it, or force a token of your own."""
-    forced = widgets.Text(" because", **look("Text to force", 300))
 
     def extend(state: HandLoop, tokens: list[int], is_forced: bool) -> HandLoop:
-        return loop_state(
-            lm, state.prompt, (*state.added, *((token, is_forced) for token in tokens))
-        )
+        return loop_state(lm, state.prompt, (*state.added, *((t, is_forced) for t in tokens)))
 
     return Explorer(
         "the greedy loop, by hand",
-        lambda state, forced: loop_view(lm, state),
+        partial(loop_view, lm),
         lambda prompt: loop_state(lm, lm.prompt_ids(prompt), ()),
-        inputs={"prompt": text_box(prompt)},
-        controls={"forced": forced},
+        inputs={"prompt": text_box(prompt, width=830)},
+        fields={"text": widgets.Text(" because", **labelled("Text to force", 300))},
         buttons={
-            "Step": lambda state: extend(state, [int(state.logits.argmax())], False),
-            "Rewind": lambda state: loop_state(lm, state.prompt, state.added[:-1]),
-            "Force": lambda state: extend(state, lm.tokenizer.encode(forced.value), True),
+            "Force": lambda state, text: extend(
+                state, lm.tokenizer.encode_continuation(text), True
+            ),
+            "Step": lambda state, text: extend(state, [int(state.logits.argmax())], False),
+            "Rewind": lambda state, text: loop_state(lm, state.prompt, state.added[:-1]),
         },
+        clicks={"force": lambda state, token: extend(state, [token], True)},
         run_label="Restart",
     )

@@ -1,33 +1,31 @@
 """Lesson 00: text as tokens, and two prompts side by side."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from decodelib.measure.distributions import entropy, total_variation
 from decodelib.model.language_model import LanguageModel
-from decodelib.show.canvas import WIDTH, Canvas
-from decodelib.show.controls import menu, text_area, text_box
-from decodelib.show.explorer import Explorer
-from decodelib.show.labels import counted, percent
+from decodelib.show.controls.stock import menu, text_area, text_box
+from decodelib.show.labels import counted, label, percent
+from decodelib.show.live.explorer import Explorer
 from decodelib.show.views.bars import bars
-from decodelib.show.views.chips import chips
+from decodelib.show.views.chips import chip, chips
+from decodelib.show.views.html import Html, join, side_by_side, tag, verdict
 from decodelib.show.views.prediction import Prediction, predict
 from decodelib.show.views.prose import heading
 
 
-def tokens_view(lm: LanguageModel, _: None, text: str, caption: str) -> str:
-    ids = lm.tokenizer.encode(text)
-    pieces = [lm.tokenizer.pieces[token] for token in ids[:160]]
-    captions = (
-        [str(t) for t in ids[:160]] if caption == "ids" else [p[:24].hex(" ") for p in pieces]
-    )
-    canvas = Canvas(240, "A text split into tokens")
-    drawn = chips(canvas, lm.tokenizer, ids, top=0, lines=4, captions=captions)
+def tokens_view(lm: LanguageModel, _: None, text: str, caption: str) -> Html:
+    ids, pieces = lm.tokenizer.encode(text), lm.tokenizer.pieces
+    boxes = {
+        token: chip(
+            label(lm.tokenizer, token), str(token) if caption == "ids" else pieces[token].hex(" ")
+        )
+        for token in set(ids)
+    }
     size = len(text.encode(errors="replace"))
     counts = [counted(len(text), "character"), counted(size, "byte"), counted(len(ids), "token")]
-    canvas.text(
-        8, 232, " → ".join(counts) + f" (the first {drawn} shown)" * (drawn < len(ids)), bold=True
-    )
-    return canvas.svg()
+    return join(chips("Tokens", map(boxes.get, ids), lines=11), verdict(" → ".join(counts)))
 
 
 def tokens_explorer(
@@ -39,24 +37,27 @@ def tokens_explorer(
     return Explorer("text as tokens", partial(tokens_view, lm), controls=controls)
 
 
-def two_prompts_view(lm: LanguageModel, predictions: list[Prediction]) -> str:
-    canvas = Canvas(345, "The next token after each of two prompts")
+def two_prompts_view(lm: LanguageModel, predictions: list[Prediction]) -> Html:
     both = [logits.softmax(dim=-1) for _, logits in predictions]
-    for side, ((ids, _), probs) in enumerate(zip(predictions, both, strict=True)):
-        left = side * (WIDTH // 2 + 5)
-        heading(canvas, lm, ids, left=left + 8, width=410)
-        bars(canvas, lm.tokenizer, probs, None, 24, left, 420, names=("", ""), full=1)
-        canvas.text(left + 8, 312, f"Entropy {entropy(probs):.2f} bits")
-    moved = percent(total_variation(*both))
-    canvas.text(8, 338, f"{moved} of the probability sits on different tokens.", bold=True)
-    return canvas.svg()
+    panels = (
+        join(
+            heading(lm, ids),
+            bars(lm.tokenizer, {"chance": probs}, full=1),
+            tag("p", f"Entropy {entropy(probs):.2f} bits"),
+        )
+        for (ids, _), probs in zip(predictions, both, strict=True)
+    )
+    moved = f"{percent(total_variation(*both))} of the probability sits on different tokens."
+    return join(side_by_side(*panels), verdict(moved))
 
 
 def two_prompts_explorer(lm: LanguageModel, first: str, second: str) -> Explorer:
     """What the model expects after each of two prompts."""
-    return Explorer(
-        "two prompts side by side",
-        partial(two_prompts_view, lm),
-        lambda first, second: [predict(lm, first), predict(lm, second)],
-        inputs={"first": text_box(first, "Left", 380), "second": text_box(second, "Right", 380)},
-    )
+
+    def read(first: str, second: str) -> Iterator[list[Prediction] | None]:
+        left = predict(lm, first)
+        yield None
+        yield [left, predict(lm, second)]
+
+    inputs = {"first": text_box(first, "Left"), "second": text_box(second, "Right")}
+    return Explorer("two prompts side by side", partial(two_prompts_view, lm), read, inputs)

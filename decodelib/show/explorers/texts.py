@@ -10,12 +10,13 @@ from decodelib.measure.distributions import bits
 from decodelib.model.language_model import LanguageModel
 from decodelib.rules.filters import Temperature
 from decodelib.rules.protocol import Rule
-from decodelib.show.canvas import Canvas
-from decodelib.show.controls import FLAT, decimal, seed_box, text_box
-from decodelib.show.dials import dials, rule_chain, rules_for
-from decodelib.show.explorer import Explorer
-from decodelib.show.views.prose import LINE, note, prompt_span, prose
-from decodelib.show.views.traces import snapshot, trace_note, trace_spans
+from decodelib.show.controls.dials import dials, rule_chain, rules_for
+from decodelib.show.controls.stock import float_slider, seed_box, text_box
+from decodelib.show.live.explorer import Explorer
+from decodelib.show.views.html import Html, join, tag
+from decodelib.show.views.prediction import OPEN_PROMPT
+from decodelib.show.views.prose import prose
+from decodelib.show.views.traces import snapshot, step_spans, trace_note, trace_prompt
 
 Texts = dict[str, Trace]
 TOKENS = 24
@@ -33,20 +34,18 @@ def write_texts(
         yield {name: snapshot(row.trace) for name, row in rows.items() if row.trace.steps}
 
 
-def texts_view(lm: LanguageModel, texts: Mapping[str, Trace], lines: int) -> str:
-    canvas = Canvas(345, "One prompt continued in several ways")
-    prose(canvas, [prompt_span(lm, next(iter(texts.values())).prompt_tokens, 84)], top=0, lines=1)
-    for i, (name, trace) in enumerate(texts.items()):
-        top = 26 + (LINE * lines + 28) * i
-        mean = bits(trace.log_prob) / len(trace.steps)
-        canvas.text(8, top + 18, name, bold=True)
-        canvas.text(240, top + 18, f"mean surprisal {mean:.1f} bits a token", 14, faint=True)
-        prose(canvas, trace_spans(lm, trace)[1:], top + 22, lines)
-    note(canvas, trace_note(lm, trace), 340)
-    return canvas.svg()
+def texts_view(lm: LanguageModel, texts: Mapping[str, Trace]) -> Html:
+    first, parts = next(iter(texts.values())), []
+    for name, trace in texts.items():
+        mean = f"mean surprisal {bits(trace.log_prob) / len(trace.steps):.1f} bits a token"
+        title = tag("p", tag("b", name), " ", tag("small", mean))
+        parts += [title, prose(name, step_spans(trace), lines=8, kind="titled")]
+    return join(prose("Prompt", trace_prompt(lm, first), lines=2), parts, trace_note(lm, first))
 
 
-def temperature_texts_explorer(lm: LanguageModel, prompt: str = FLAT, seed: int = 0) -> Explorer:
+def temperature_texts_explorer(
+    lm: LanguageModel, prompt: str = OPEN_PROMPT, seed: int = 0
+) -> Explorer:
     """The same random numbers at three temperatures."""
 
     def write(prompt: str, seed: int, **temperatures: float) -> Iterator[Texts]:
@@ -54,12 +53,14 @@ def temperature_texts_explorer(lm: LanguageModel, prompt: str = FLAT, seed: int 
         return write_texts(lm, prompt, seed, strategies)
 
     starts = {"first": 0.0, "second": 0.7, "third": 1.5}
-    sliders = {name: decimal("T", t, 0, 3, 0.05, 190) for name, t in starts.items()}
+    sliders = {name: float_slider("T", t, 0, 3, 0.05, 190) for name, t in starts.items()}
     inputs = {"prompt": text_box(prompt, width=700), "seed": seed_box(seed), **sliders}
-    return Explorer("texts at three temperatures", partial(texts_view, lm, lines=3), write, inputs)
+    return Explorer("texts at three temperatures", partial(texts_view, lm), write, inputs)
 
 
-def filtered_texts_explorer(lm: LanguageModel, prompt: str = FLAT, seed: int = 2) -> Explorer:
+def filtered_texts_explorer(
+    lm: LanguageModel, prompt: str = OPEN_PROMPT, seed: int = 2
+) -> Explorer:
     """The same random numbers at one temperature, with no filter and with each of three."""
 
     def write(prompt: str, seed: int, temperature: float, **filters: Any) -> Iterator[Texts]:
@@ -69,4 +70,4 @@ def filtered_texts_explorer(lm: LanguageModel, prompt: str = FLAT, seed: int = 2
 
     sliders = dials(temperature=1.5, top_k=20, top_p=0.9, min_p=0.1)
     inputs = {"prompt": text_box(prompt, width=700), "seed": seed_box(seed), **sliders}
-    return Explorer("hot texts under each filter", partial(texts_view, lm, lines=2), write, inputs)
+    return Explorer("hot texts under each filter", partial(texts_view, lm), write, inputs)

@@ -1,1 +1,1 @@
-"""The parts that views are built from. Each draws on a Canvas."""
+"""The parts that views are built from. Each is a function from data to HTML."""

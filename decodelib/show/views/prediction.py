@@ -8,10 +8,11 @@ from decodelib.model.language_model import LanguageModel
 from decodelib.rules.history import History
 from decodelib.rules.own import first_stages
 from decodelib.rules.protocol import Rule
-from decodelib.show.canvas import Canvas
 from decodelib.show.views.bars import ruled_bars
+from decodelib.show.views.html import Html, join
 from decodelib.show.views.prose import heading
 
+OPEN_PROMPT = "The future of artificial intelligence is"  # many words could follow it
 Prediction = tuple[list[int], Tensor]  # a prompt's ids, and the (V,) logits for the next token
 
 
@@ -26,9 +27,7 @@ def prompt_stages(lm: LanguageModel, prediction: Prediction, rules: Sequence[Rul
     return first_stages(logits, rules, History(ids, [], lm.tokenizer.eos_ids, seed=0))
 
 
-def rules_view(lm: LanguageModel, prediction: Prediction, rules: Sequence[Rule]) -> str:
+def rules_view(lm: LanguageModel, prediction: Prediction, rules: Sequence[Rule]) -> Html:
     """The next token's distribution before and after a list of rules."""
-    canvas = Canvas(360, "The next token's probabilities, before and after the rules")
-    heading(canvas, lm, prediction[0])
-    ruled_bars(canvas, lm.tokenizer, prompt_stages(lm, prediction, rules), top=40, count=10)
-    return canvas.svg()
+    stages = prompt_stages(lm, prediction, rules)
+    return join(heading(lm, prediction[0]), ruled_bars(lm.tokenizer, stages, count=10))

@@ -7,12 +7,9 @@ from decodelib.decoding.loop import Stream
 from decodelib.decoding.trace import Trace
 from decodelib.measure.distributions import bits
 from decodelib.model.language_model import LanguageModel
-from decodelib.rules.protocol import Rule
-from decodelib.show.canvas import Canvas
 from decodelib.show.labels import counted, label
-from decodelib.show.theme import BLUE, INK, ORANGE
-from decodelib.show.views.bars import ruled_bars
-from decodelib.show.views.prose import Span, prompt_note, prompt_span
+from decodelib.show.views.html import Html, current, sets
+from decodelib.show.views.prose import prompt_note, prompt_spans, span
 
 FULL_SHADE_BITS = 8
 ENDINGS = {
@@ -35,23 +32,25 @@ def growing(stream: Stream) -> Iterator[Trace]:
         yield snapshot(stream.trace)
 
 
-def trace_spans(
-    lm: LanguageModel,
-    trace: Trace,
-    selected: int | None = None,
-    levels: Sequence[float] = (),
-    colour: str = BLUE,
-) -> list[Span]:
-    """The prompt, then a span for each step."""
-    spans = [prompt_span(lm, trace.prompt_tokens, 120)]
+def step_spans(
+    trace: Trace, selected: int | None = None, levels: Sequence[float] = (), **controls: int
+) -> list[Html]:
+    """A span for each step. If one is selected, a click on another moves the control "step"."""
+    spans = []
     for i, step in enumerate(trace.steps):
-        text = step.text or (label(lm.tokenizer, step.token) if i == selected else "")
-        if step.token in lm.tokenizer.eos_ids:
+        name = label(trace.tokenizer, step.token)
+        text = step.text or (name if i == selected else "")
+        if step.token in trace.tokenizer.eos_ids:
             text = step.text + "‹EOS›"
-        spans.append(
-            Span(text, selected=i == selected, colour=colour, level=levels[i] if levels else 0)
-        )
+        facts = f"{name}: {bits(step.log_prob):.3f} bits; drawn with p = {step.probability:.6g}"
+        click = sets(step=i + 1, **controls) if selected is not None or controls else {}
+        level = levels[i] if levels else 0
+        spans.append(span(text, level, title=facts, **current(i == selected), **click))
     return spans
+
+
+def trace_prompt(lm: LanguageModel, trace: Trace) -> Html:
+    return prompt_spans(lm, trace.prompt_tokens, trace.cropped)
 
 
 def surprisal_levels(trace: Trace) -> list[float]:
@@ -62,50 +61,5 @@ def ending(trace: Trace) -> str:
     return f"{counted(len(trace.steps), 'token')}: {ENDINGS[trace.stop_reason]}."
 
 
-def trace_note(lm: LanguageModel, trace: Trace) -> str:
+def trace_note(lm: LanguageModel, trace: Trace) -> Html | None:
     return prompt_note(lm, trace.prompt_tokens, trace.cropped)
-
-
-def step_bars(
-    canvas: Canvas,
-    trace: Trace,
-    index: int,
-    top: int,
-    count: int,
-    rules: Sequence[Rule] | None = None,
-) -> None:
-    """Replay one step on its stored logits, under the trace's own rules or others."""
-    replayed = trace.stages(index, rules)
-    ruled_bars(canvas, trace.tokenizer, replayed, top, count, trace.steps[index].token)
-
-
-def time_ceiling(traces: Sequence[Trace]) -> float:
-    """The top of a time axis. One hiccup of the machine must not flatten all the other bars."""
-    *rest, slowest = sorted(step.seconds for trace in traces for step in trace.steps)
-    return min(slowest, 1.5 * rest[-1]) if rest else slowest
-
-
-def time_bars(
-    canvas: Canvas,
-    trace: Trace,
-    box: tuple[int, int, int, int],
-    slots: int,
-    ceiling: float,
-    colour: str = BLUE,
-    selected: int | None = None,
-) -> None:
-    """A bar for each step's time, in a (left, top, width, height) box, with labels below it."""
-    left, top, width, height = box
-    left, width = left + 58, width - 58
-    for i, step in enumerate(trace.steps):
-        bar = height * min(1, step.seconds / ceiling)
-        x, fill = left + i * width / slots, ORANGE if i == selected else colour
-        outline = INK if i == selected else None
-        canvas.rect(x + 2, top + height - bar, width / slots - 2, bar, fill, outline=outline)
-        if step.seconds > ceiling:
-            canvas.text(x + 1 + width / slots / 2, top, "▲", 11, "middle")
-    canvas.line((left, top), (left, top + height), (left + width, top + height))
-    canvas.text(left - 5, top + 11, f"{ceiling * 1000:.0f} ms", 13, "end")
-    canvas.text(left - 5, top + height, "0", 13, "end")
-    canvas.text(left, top + height + 16, "step 1", 13, faint=True)
-    canvas.text(left + width, top + height + 16, f"step {slots}", 13, "end", faint=True)

@@ -13,7 +13,8 @@ from decodelib.rules.penalties import (
     RepetitionPenalty,
 )
 from decodelib.rules.protocol import Rule, rule_name
-from decodelib.show.controls import decimal, notched
+from decodelib.show.controls.notched import Notched
+from decodelib.show.controls.stock import float_slider, with_landmarks
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,11 @@ class Dial:
     rule: Any
     off: float  # the setting at which the rule does nothing
     usual: float  # one at which it plainly does something
-    slider: Callable[[str, Any], Any]  # (name, value) -> widget
+    control: Callable[[str, Any], Any]  # (name, value) -> widget
+    landmarks: Sequence[float] = ()  # the settings that a website offers, if it cannot offer all
+
+    def slider(self, value: float) -> Any:
+        return with_landmarks(self.control(self.name, value), self.landmarks)
 
     def rules(self, value: float) -> list[Rule]:
         value = round(value, 6)  # the browser may send 0.30000000000000004
@@ -30,28 +35,32 @@ class Dial:
 
 
 def span(low: float, high: float, step: float) -> Callable[[str, Any], Any]:
-    return partial(decimal, low=low, high=high, step=step)
+    return partial(float_slider, low=low, high=high, step=step)
 
 
-K_VALUES = [1, 2, 3, 5, 10, 20, 40, 50, 100, 200, 500, 1000, 5000, 0]
-N_VALUES = [0, 6, 5, 4, 3, 2, 1]
+K_SLIDER = partial(
+    Notched, notches=[1, 2, 3, 5, 10, 20, 40, 50, 100, 200, 500, 1000, 5000, 0], limits=(1, 10**6)
+)
+N_SLIDER = partial(Notched, notches=[0, 6, 5, 4, 3, 2, 1], limits=(1, 1024))
+MASSES = (0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 1)
+FACTORS = (1, 1.06, 1.08, 1.1, 1.2, 1.25, 1.3, 1.5, 2)
 DIALS = {  # in the order in which they are usually applied
-    "repetition": Dial("Repetition", RepetitionPenalty, 1, 1.1, span(1, 2, 0.01)),
-    "frequency": Dial("Frequency", FrequencyPenalty, 0, 1, span(0, 5, 0.1)),
-    "presence": Dial("Presence", PresencePenalty, 0, 2, span(0, 10, 0.1)),
-    "ngram": Dial("Block n-gram", NoRepeatNgram, 0, 3, partial(notched, options=N_VALUES)),
-    "temperature": Dial("T", Temperature, 1, 0.7, span(0, 3, 0.05)),
-    "top_k": Dial("Top-k", TopK, 0, 40, partial(notched, options=K_VALUES)),
-    "top_p": Dial("Top-p", TopP, 1, 0.9, span(0.01, 1, 0.01)),
-    "min_p": Dial("Min-p", MinP, 0, 0.05, span(0, 1, 0.01)),
-    "typical": Dial("Typical", Typical, 1, 0.9, span(0.01, 1, 0.01)),
+    "repetition": Dial("Repetition", RepetitionPenalty, 1, 1.1, span(1, 2, 0.01), FACTORS),
+    "frequency": Dial("Frequency", FrequencyPenalty, 0, 1, span(0, 5, 0.1), (0, 0.5, 1, 2, 3, 5)),
+    "presence": Dial("Presence", PresencePenalty, 0, 2, span(0, 10, 0.1), (0, 1, 2, 4, 6, 10)),
+    "ngram": Dial("Block n-gram", NoRepeatNgram, 0, 3, N_SLIDER, (0, 6, 3, 2)),
+    "temperature": Dial("T", Temperature, 1, 0.7, span(0, 3, 0.05), (0, 0.5, 0.7, 1, 1.5, 2, 3)),
+    "top_k": Dial("Top-k", TopK, 0, 40, K_SLIDER, (1, 3, 10, 50, 500, 0)),
+    "top_p": Dial("Top-p", TopP, 1, 0.9, span(0.01, 1, 0.01), MASSES),
+    "min_p": Dial("Min-p", MinP, 0, 0.05, span(0, 1, 0.01), (0, 0.01, 0.05, 0.1, 0.3, 1)),
+    "typical": Dial("Typical", Typical, 1, 0.9, span(0.01, 1, 0.01), MASSES),
 }
 NAMES = {dial.rule: dial.name for dial in DIALS.values()}
 
 
 def dials(**start: Any) -> dict[str, Any]:
     """Sliders for the named rules, at these starting values."""
-    return {key: DIALS[key].slider(DIALS[key].name, value) for key, value in start.items()}
+    return {key: DIALS[key].slider(value) for key, value in start.items()}
 
 
 def rules_for(**settings: float) -> list[Rule]:

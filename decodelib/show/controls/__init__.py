@@ -1,0 +1,1 @@
+"""The boxes, menus and sliders of an explorer: all stock ipywidgets."""

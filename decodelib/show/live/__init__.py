@@ -1,0 +1,1 @@
+"""The wiring between a view, its controls, the kernel and the browser."""

@@ -1,0 +1,254 @@
+"""On a prompt of any length, an explorer shows the library's numbers for the whole of it."""
+
+import math
+import re
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+import decodelib as dl
+from decodelib.model.gpt2 import Config, untrained
+from decodelib.show.explorers import (
+    batching,
+)
+from decodelib.show.explorers.specs import KINDS
+from decodelib.show.explorers.streaming import READABLE
+from decodelib.show.labels import counted, label, percent
+from tests.explorers import EXPLORERS, clickable, press, says, shown, text_fields
+from tests.helpers import EOS, GREEDY, elements_in
+
+WORDS = st.sampled_from(
+    [" the", " cat", " New", " York", ",", ".", "\n", " 1969", " é", "中", " <b>"]
+)
+LONG = "".join(f" {n} dogs," for n in range(100))  # 300 tokens
+CHECKS = {}
+
+
+@pytest.fixture(scope="module")
+def model(tokenizer):
+    """Small and random, so that its answer depends on every token of a prompt."""
+    net = untrained(Config(n_layer=2, n_head=2, n_embd=16, n_positions=512), spread=0.5)
+    return dl.LanguageModel("small", net, tokenizer, 512, EOS)
+
+
+def checks(*names):
+    return lambda check: CHECKS.update(dict.fromkeys(names, check))
+
+
+def assert_bars(explorer, lm, columns, table=0):
+    """Each bar's hover text, the tail's too, holds its value in every (V,) column."""
+    rows = elements_in(explorer.html).findall(".//table[@class]")
+    rows = [t for t in rows if "bars" in t.get("class")][table].findall("tbody/tr")
+    tokens = [int(re.search(r"\(id (\d+)\): ", row.get("title"))[1]) for row in rows[:-1]]
+    assert int(columns[0].argmax()) in tokens
+    for i, row in enumerate(rows):
+        numbers = re.findall(r" ([\d.e+-]+)(?:,|$)", row.get("title").rpartition(": ")[2])
+        exact = [(c[tokens[i]] if i < len(tokens) else 1 - c[tokens].sum()).item() for c in columns]
+        assert list(map(float, numbers))[: len(exact)] == pytest.approx(exact, rel=2e-3, abs=1e-5)
+
+
+def next_probs(lm, prompt, rules=()):
+    return dl.distribution(lm.logits(prompt, last=1)[-1], rules, lm.prompt_ids(prompt))
+
+
+def running_text(explorer):
+    """The boxes of text, as they would be copied."""
+    boxes = elements_in(explorer.html.replace("<br>", "&#10;")).findall(".//div[@role='group']")
+    return "".join(text for box in boxes for text in box.itertext())
+
+
+@checks("tokens")
+def _(explorer, lm, prompt):
+    assert shown(explorer)[1:-1:2] == [str(token) for token in lm.tokenizer.encode(prompt)]
+
+
+@checks("two prompts")
+def _(explorer, lm, prompt):
+    assert_bars(explorer, lm, [next_probs(lm, prompt)], table=1)
+    assert running_text(explorer).count(prompt) >= 2
+
+
+@checks("attention")
+def _(explorer, lm, prompt):
+    ids = lm.prompt_ids(prompt)
+    for masked in (True, False):
+        weights = lm.net.attention_maps(torch.tensor([ids]), masked)[1, 0, 1, -1]  # (T,)
+        text = says(explorer, layer=1, head=1, masked=masked)
+        assert f"at {int(weights.argmax())}: {percent(weights.max().item())}" in text
+        cells = [e.get("title") for e in elements_in(explorer.html).iter() if e.get("title")]
+        assert list(map(float, cells[-len(ids) :])) == pytest.approx(weights.tolist(), 1e-3, 1e-6)
+
+
+@checks("edit")
+def _(explorer, lm, prompt):
+    says(explorer, original=prompt + "!", edited=prompt + "? No")
+    a, b = (torch.tensor([lm.prompt_ids(prompt + end)]) for end in ("!", "? No"))
+    for masked in (True, False):
+        says(explorer, masked=masked)
+        old, new = (lm.net(ids, causal=masked)[0, : a.shape[1]] for ids in (a, b))
+        rows = elements_in(explorer.html).findall(".//tbody/tr")
+        changes = [float(row.get("title").split()[-1]) for row in rows[: a.shape[1]]]
+        assert changes == pytest.approx((old - new).abs().amax(-1).tolist(), abs=1e-3)
+        assert len(rows) == b.shape[1]
+
+
+@checks("position")
+def _(explorer, lm, prompt):
+    logits = lm.logits(prompt)
+    for position in (0, len(logits) - 1):
+        says(explorer, position=position)
+        assert_bars(explorer, lm, [logits[position].softmax(-1)])
+    assert len(clickable(explorer)) == len(logits)
+
+
+@checks("loop")
+def _(explorer, lm, prompt):
+    press(explorer, "Step")
+    ids = [*lm.prompt_ids(prompt), int(next_probs(lm, prompt).argmax())]
+    assert_bars(explorer, lm, [next_probs(lm, ids)])
+    assert prompt in running_text(explorer)
+
+
+@checks("temperature")
+def _(explorer, lm, prompt):
+    assert_bars(explorer, lm, [next_probs(lm, prompt, r) for r in ([], [dl.Temperature(0.7)])])
+    assert prompt in running_text(explorer)
+
+
+@checks("draw")
+def _(explorer, lm, prompt):
+    probs = next_probs(lm, prompt)
+    token = dl.draw(probs, 0.3)
+    rank = int((probs > probs[token]).sum()) + 1
+    assert f"Drawn: “{label(lm.tokenizer, token)}”, of rank {rank:,} " in says(explorer)
+
+
+@checks("filters", "other filters")
+def _(explorer, lm, prompt):
+    rules = [dl.TopP(0.9)] if "top_p" in explorer.controls else [dl.MinP(0.05), dl.Typical(0.9)]
+    after = next_probs(lm, prompt, rules)
+    assert_bars(explorer, lm, [next_probs(lm, prompt), after], table=1)
+    assert f"0.9 | {int(after.count_nonzero()):,} |" in says(explorer)
+
+
+@checks("penalty")
+def _(explorer, lm, prompt):
+    says(explorer, repetition=1.5, frequency=1.0)
+    rules = [dl.RepetitionPenalty(1.5), dl.FrequencyPenalty(1)]
+    assert_bars(explorer, lm, [next_probs(lm, prompt), next_probs(lm, prompt, rules)])
+
+
+@checks("rounding")
+def _(explorer, lm, prompt):
+    logits = lm.logits(prompt, last=1)[-1]
+    assert_bars(explorer, lm, [logits.softmax(-1), logits.bfloat16().float().softmax(-1)])
+
+
+@checks("padding")
+def _(explorer, lm, prompt):
+    right = list(batching.STAGES.values())[-1]
+    assert "✓" in says(explorer, first=prompt + " a b c", second=prompt, way=right)
+    assert_bars(explorer, lm, [next_probs(lm, prompt)] * 2)
+    assert "✓" not in says(explorer, way=replace(right, renumbered=False))
+
+
+@checks("temperature texts", "filtered texts")
+def _(explorer, lm, prompt):
+    for trace in explorer.data.values():
+        alone = dl.generate(lm, prompt, trace.rules, 24, explorer.inputs["seed"].value)
+        assert f"surprisal {-alone.log_prob / math.log(2) / 24:.1f} bits" in says(explorer)
+        assert trace.tokens == alone.tokens
+    assert prompt in running_text(explorer)
+
+
+@checks("surprisal")
+def _(explorer, lm, prompt):
+    says(explorer, step=70)
+    trace = dl.generate(lm, prompt, GREEDY, 70)
+    assert_bars(explorer, lm, [trace.distribution(69, []), trace.distribution(69)])
+    assert prompt in running_text(explorer) and len(clickable(explorer)) == 70
+
+
+@checks("race")
+def _(explorer, lm, prompt):
+    assert [t.tokens for t in explorer.data] == [dl.generate(lm, prompt, GREEDY, 3).tokens] * 2
+    assert "The same tokens." in says(explorer)
+
+
+@checks("beam")
+def _(explorer, lm, prompt):
+    search = dl.beam_search(lm, prompt, beams=3, max_new_tokens=12)
+    text = says(explorer, step=12)
+    assert all(f"| {c.log_prob:.2f}" in text for step in search.steps for c in step)
+    assert f"Score {search.hypotheses[0].score:.3f}" in text and prompt in running_text(explorer)
+
+
+@checks("stream")
+def _(explorer, lm, prompt):
+    trace = dl.generate(lm, prompt, READABLE, 60, seed=0)
+    assert explorer.data.tokens == trace.tokens and prompt in running_text(explorer)
+    assert f"{len(trace.steps)} tokens: " in says(explorer)
+
+
+@checks("window")
+def _(explorer, lm, prompt):
+    ids = lm.prompt_ids(prompt)
+    assert f"; {max(0, len(ids) - 16):,} struck out" in says(explorer, step=1)
+    assert_bars(explorer, lm, [next_probs(lm, ids[-16:])])
+
+
+@checks("speculation")
+def _(explorer, lm, prompt):
+    says(explorer, step=1)
+    assert_bars(explorer, lm, [next_probs(lm, prompt, [dl.Temperature(0.8)])] * 2)
+
+
+@checks("lookup")
+def _(explorer, lm, prompt):
+    result = dl.speculate(lm, dl.PromptLookup(), prompt, [dl.Temperature(0.8)], 4, 30, seed=0)
+    assert f"in {counted(len(result.rounds), 'round')}" in says(explorer)
+    assert explorer.data[1].tokens == result.tokens and prompt in running_text(explorer)
+
+
+@checks("constraint")
+def _(explorer, lm, prompt):
+    rule = dl.Regex(lm.tokenizer, KINDS["Regex"][1])
+    assert_bars(explorer, lm, [next_probs(lm, prompt), next_probs(lm, prompt, [rule])])
+
+
+@checks("chat")
+def _(explorer, lm, prompt):
+    press(explorer, "New chat")
+    text = says(explorer, system="", message=prompt + "?")
+    ids = lm.prompt_ids(f"user: {prompt}?\nassistant:")
+    reply = dl.generate(lm, ids, [dl.Temperature(0.3), dl.TopP(0.9)], 128, seed=0)
+    assert f"Read {len(ids)} tokens" in text and explorer.data.reply.tokens == reply.tokens
+    assert prompt in running_text(explorer)
+
+
+@checks("playground")
+def _(explorer, lm, prompt):
+    says(explorer, side=1)
+    assert_bars(explorer, lm, [next_probs(lm, prompt), next_probs(lm, prompt, [dl.MinP(0.05)])])
+    assert running_text(explorer).count(prompt) >= 2
+
+
+@pytest.mark.parametrize("name", [name for name in EXPLORERS if name != "memory"])
+@settings(max_examples=3)
+@given(
+    prompt=st.integers(1, 150)
+    .flatmap(lambda n: st.lists(WORDS, min_size=n, max_size=n))
+    .map("".join)
+)
+@example(prompt="")
+@example(prompt=LONG)
+def test_the_numbers_shown_are_the_librarys_on_the_whole_prompt(model, name, prompt):
+    assert len(model.prompt_ids(LONG)) == 300
+    explorer = EXPLORERS[name](model)
+    if name != "chat":
+        says(explorer, **dict.fromkeys(text_fields(explorer), prompt))
+    CHECKS[name](explorer, model, prompt)
+    explorer.close()
