@@ -15,7 +15,9 @@ MEASURE = """roots => {
             if (walker.currentNode.data.trim() && parent.checkVisibility())
                 sizes.push(parseFloat(getComputedStyle(parent).fontSize));
         }
-        if (root.scrollWidth > root.clientWidth + 2) spills.push(root.innerText.slice(0, 80));
+        const isWide = box => box.scrollWidth > box.clientWidth + 2;
+        const inner = [...root.querySelectorAll(":not(.scroller, .scroller *)")].findLast(isWide);
+        if (isWide(root)) spills.push((inner ?? root).outerHTML.slice(0, 200));
     }
     return [Math.min(...sizes), spills];
 }"""

@@ -19,7 +19,7 @@ LINES = 11
 
 
 def turn(role: str, text: str, is_dropped: bool = False) -> Html:
-    look = "lost" if is_dropped else None if role == "assistant" else "prompt"
+    look = "lost" if is_dropped else None if role == "assistant" else "given"
     return tag("span", tag("b", role), span(text, kind=look), kind="turn")
 
 

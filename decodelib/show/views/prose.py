@@ -36,7 +36,7 @@ def prompt_spans(lm: LanguageModel, ids: Sequence[int], cropped: int = 0) -> Htm
     seen = lm.tokenizer.decode(ids[lost:])
     return join(
         span(lm.tokenizer.decode(ids[:lost]), kind="lost") if lost else None,
-        span(seen.removesuffix(" "), kind="prompt"),
+        span(seen.removesuffix(" "), kind="given"),
         span(" ", kind="space") if seen.endswith(" ") else None,
     )
 
