@@ -1,5 +1,6 @@
 """Key press to repaint in real JupyterLab, for every slider that redraws a lesson's view."""
 
+import time
 from collections.abc import Iterator
 
 import nbformat
@@ -42,6 +43,7 @@ WATCH = """box => { window.repainted = new Promise(resolve => {
 
 def latencies(page: Page, box: Locator, handle: Locator) -> np.ndarray:
     """A sweep towards the slider's far end, so that no value comes twice, and then back."""
+    box, handle = box.element_handle(), handle.element_handle()  # found once, not at every press
     box.evaluate("box => box.scrollIntoView({block: 'center'})")
     handle.focus()
     page.wait_for_timeout(2500)  # a reader takes in a picture before moving its slider
@@ -54,12 +56,15 @@ def latencies(page: Page, box: Locator, handle: Locator) -> np.ndarray:
     end, times = position("max" if is_rising else "min"), []
     while len(times) < PRESSES and position("now") != end:
         box.evaluate(WATCH)
-        page.keyboard.press(onward)
+        # Playwright's own calls use the page's thread, so none may fall near a press.
+        time.sleep(0.04 + 0.007 * (len(times) % 5))  # and not in step with the screen's frames
+        page.keyboard.down(onward)
+        time.sleep(0.05)
+        page.keyboard.up(onward)
         times.append(page.evaluate("window.repainted"))
-        page.wait_for_timeout(60 + 7 * (len(times) % 5))  # not in step with the screen's frames
     for _ in times:
         page.keyboard.press(back)
-    if not (changed := [time for time in times if time is not None]):  # two settings may look alike
+    if not (changed := [ms for ms in times if ms is not None]):  # two settings may look alike
         raise RuntimeError("No key press changed the picture.")
     return np.array(changed) / 1000
 

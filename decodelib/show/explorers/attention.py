@@ -12,6 +12,7 @@ from decodelib.show.explorers.heads import Heads, heat_image, reading_heads, shr
 from decodelib.show.explorers.inside import our_gpt2
 from decodelib.show.labels import label, labels, percent, quoted
 from decodelib.show.live.explorer import Explorer
+from decodelib.show.theme import BLUE
 from decodelib.show.views.bars import token_name
 from decodelib.show.views.html import (
     Html,
@@ -76,7 +77,10 @@ def weights_table(names: list[str], weights: Tensor, masked: bool, position: int
         if weight < 0.03:
             return tag("td", title=f"{weight:.4g}")
         return tag(
-            "td", f"{weight:.0%}", title=f"{weight:.4g}", style=f"--level:{0.7 * weight:.0%}"
+            "td",
+            f"{weight:.0%}",
+            title=f"{weight:.4g}",
+            style=f"background:{BLUE}{round(180 * weight):02x}",
         )
 
     rows = (
@@ -89,10 +93,11 @@ def weights_table(names: list[str], weights: Tensor, masked: bool, position: int
         )
         for query, line in enumerate(weights.tolist())
     )
+    titles = [tag("bdi", name, title=name) for name in names]
     legend = "Each row adds up to 100%. Under 3% is left blank."
     return join(
-        scroller("Attention weights", table([None, *names], rows, kind="weights")),
-        key(legend, " Dashed: masked, exactly 0." if masked else None),
+        scroller("Attention weights", table([None, *titles], rows, kind="weights")),
+        key(legend, " Grey: masked, exactly 0." if masked else None),
     )
 
 

@@ -22,11 +22,13 @@ class Frames {
     const numbers = this.frames.get(keyOf(settings));
     const isHere = numbers !== undefined && numbers.every((n) => n in this.lines);
     this.view.ariaBusy = !isHere;
-    if (!isHere || numbers === this.shown) return;
-    this.shown = numbers;
+    if (!isHere) return;
+    const html = numbers.map((n) => this.lines[n]).join("");
+    if (html === this.shown) return; // and leave its boxes where the reader has scrolled them
     const frame = document.createElement("template");
-    frame.innerHTML = numbers.map((n) => this.lines[n]).join("");
-    if (patch(this.view, frame.content)) reveal(this.view);
+    frame.innerHTML = this.shown = html;
+    patch(this.view, frame.content);
+    reveal(this.view);
   }
 }
 
@@ -36,28 +38,29 @@ function keyOf(settings) {
 
 // Changes only what differs, so that scrolling, focus and selected text survive a new frame.
 function patch(old, fresh) {
-  const before = [...old.childNodes];
-  const after = [...fresh.childNodes];
-  let changed = before.length !== after.length;
-  after.forEach((node, i) => {
-    const was = before[i];
-    if (was?.isEqualNode(node)) return;
-    changed = true;
+  let was = old.firstChild;
+  for (let node = fresh.firstChild, next; node; node = next) {
+    next = node.nextSibling;
+    const following = was?.nextSibling;
     if (!was) old.append(node);
     else if (was.nodeName !== node.nodeName) was.replaceWith(node);
-    else if (!node.attributes) was.data = node.data;
-    else {
-      for (const name of was.getAttributeNames()) {
-        if (!node.hasAttribute(name) && name !== "open") was.removeAttribute(name);
-      }
-      for (const { name, value } of node.attributes) {
-        if (was.getAttribute(name) !== value) was.setAttribute(name, value);
-      }
-      patch(was, node);
-    }
-  });
-  before.slice(after.length).forEach((node) => node.remove());
-  return changed;
+    else if (!was.isEqualNode(node)) patchNode(was, node);
+    was = following;
+  }
+  while (was?.nextSibling) was.nextSibling.remove();
+  was?.remove();
+}
+
+function patchNode(was, node) {
+  if (node.nodeType === Node.TEXT_NODE) return void (was.data = node.data);
+  for (const name of was.getAttributeNames()) {
+    if (name !== "open" && !node.hasAttribute(name)) was.removeAttribute(name);
+  }
+  for (const name of node.getAttributeNames()) {
+    const value = node.getAttribute(name);
+    if (was.getAttribute(name) !== value) was.setAttribute(name, value);
+  }
+  patch(was, node);
 }
 
 // Scrolls each box to its current item. scrollIntoView would move the whole page too.

@@ -20,11 +20,11 @@ from decodelib.show.picture import Picture
 from decodelib.show.theme import style_sheet
 from decodelib.show.views.html import join, tag
 
-REACH = 100  # notches of each slider, either way
+REACH, MARGIN = 100, 12  # notches of a slider, either way: to draw ahead, and to have at once
 MAX_CHARACTERS = 4_000_000  # of frames, in the kernel and again in the browser
 BURST = 0.03  # seconds of drawing ahead, after which the kernel listens again
 SLOW_FRAME = 0.25  # seconds: drawing such frames ahead would make everything else wait
-REST = 0.15  # seconds to leave the cores to a moving slider, or to a running cell
+REST = 0.2  # seconds to leave the cores to a moving slider, or to a running cell
 
 
 def script(*names: str) -> str:
@@ -129,7 +129,13 @@ class Screen(anywidget.AnyWidget):
         near = takewhile(lambda _: not self._is_full(), neighbours(self.controls, moved, REACH))
         self.wanted = (each for each in near if each not in self.frames)
         if self.is_seen:
-            self.timer.start(PAUSE)
+            # While a moving slider has frames enough ahead, leave the cores to the browser.
+            ahead = neighbours(self.controls, moved, MARGIN)
+            here = values(self.controls)
+            is_short = moved is None or any(
+                s[moved] != here[moved] and s not in self.frames for s in ahead
+            )
+            self.timer.start(PAUSE if is_short else REST)
 
     def _heard(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
         if "seen" in message:

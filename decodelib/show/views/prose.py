@@ -15,7 +15,7 @@ NEWLINE = Html('<span class="newline"></span><br>')  # drawn as ↵, and copied 
 def span(text: str, level: float = 0.0, **attributes: Any) -> Html:
     """A run of text with one look. `level`, from 0 to 1, is the height of its shading."""
     first, *others = text.split("\n")
-    style = f"--level:{level:.0%}" if level > 0.02 else None
+    style = f"background-size:100% {level:.0%}" if level > 0.02 else None
     return tag("span", first, ((NEWLINE, line) for line in others), style=style, **attributes)
 
 
