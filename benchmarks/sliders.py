@@ -1,5 +1,6 @@
 """Key press to repaint in real JupyterLab, for every slider that redraws a lesson's view."""
 
+import random
 import time
 from collections.abc import Iterator
 
@@ -11,7 +12,7 @@ from benchmarks.report import Row
 from decodelib.teach.lessons import lesson_notebooks
 from tools.browser import close_notebook, run_notebook, scratch_lab
 
-PRESSES = 16
+PRESSES, PAUSES = 24, random.Random(0)
 LESSONS = tuple(f"{n:02}" for n in range(1, 14) if n != 12)  # those with a slider that redraws
 # The usual way to write it, with only the top 20 of the logits to work on.
 BASELINE = """import matplotlib.pyplot as plt, torch
@@ -33,7 +34,8 @@ WATCH = """box => { window.repainted = new Promise(resolve => {
             return;
         observer.disconnect();
         if (!view) await image.decode();
-        requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - pressed)));
+        const done = () => resolve(performance.now() - pressed);
+        requestAnimationFrame(() => scheduler.postTask(done, {priority: "user-blocking"}));
     });
     const all = {childList: true, subtree: true, attributes: true, characterData: true};
     observer.observe(view ?? box, all);
@@ -57,7 +59,7 @@ def latencies(page: Page, box: Locator, handle: Locator) -> np.ndarray:
     while len(times) < PRESSES and position("now") != end:
         box.evaluate(WATCH)
         # Playwright's own calls use the page's thread, so none may fall near a press.
-        time.sleep(0.04 + 0.007 * (len(times) % 5))  # and not in step with the screen's frames
+        time.sleep(PAUSES.uniform(0.04, 0.09))  # and not in step with the screen's frames
         page.keyboard.down(onward)
         time.sleep(0.05)
         page.keyboard.up(onward)

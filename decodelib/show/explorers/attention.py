@@ -70,29 +70,21 @@ def overview(heads: Heads, layer: int, head: int) -> Html:
     )
 
 
-def weights_table(names: list[str], weights: Tensor, masked: bool, position: int) -> Html:
-    def cell(query: int, other: int, weight: float) -> Html:
-        if masked and other > query:
-            return tag("td", kind="masked", title="masked: exactly 0")
-        if weight < 0.03:
-            return tag("td", title=f"{weight:.4g}")
-        return tag(
-            "td",
-            f"{weight:.0%}",
-            title=f"{weight:.4g}",
-            style=f"background:{BLUE}{round(180 * weight):02x}",
-        )
+def weight_cell(weight: float) -> Html:
+    if weight < 0.03:
+        return tag("td", title=f"{weight:.4g}")
+    shade = f"background:{BLUE}{round(180 * weight):02x}"  # the last two digits are the opacity
+    return tag("td", f"{weight:.0%}", title=f"{weight:.4g}", style=shade)
 
-    rows = (
-        tag(
-            "tr",
-            tag("th", token_name(names[query]), scope="row"),
-            (cell(query, other, weight) for other, weight in enumerate(line)),
-            kind=kinds(chosen=query == position),
-            **sets(position=query),
-        )
-        for query, line in enumerate(weights.tolist())
-    )
+
+def weights_table(names: list[str], weights: Tensor, masked: bool, position: int) -> Html:
+    rows = []
+    for query, line in enumerate(weights.tolist()):
+        seen = line[: query + 1] if masked else line
+        cells = [tag("th", token_name(names[query]), scope="row"), *map(weight_cell, seen)]
+        if hidden := len(line) - len(seen):
+            cells.append(tag("td", kind="masked", colspan=hidden, title="masked: exactly 0"))
+        rows.append(tag("tr", cells, kind=kinds(chosen=query == position), **sets(position=query)))
     titles = [tag("bdi", name, title=name) for name in names]
     legend = "Each row adds up to 100%. Under 3% is left blank."
     return join(
