@@ -205,6 +205,11 @@ def test_frames_are_redrawn_once_a_cell_may_have_changed_their_rule():
     assert browser.idle() == {(1,): "10", (2,): "20"}
 
 
+def test_a_rule_that_prints_is_heard_once_and_not_for_every_frame(toy, capsys):
+    Browser(temperature.temperature_explorer(toy, rules=[lambda z, _: print("hi") or z])).idle()
+    assert capsys.readouterr().out == "hi\n"
+
+
 def test_the_frames_that_are_kept_are_bounded(monkeypatch):
     monkeypatch.setattr(screen, "MAX_CHARACTERS", 20_000)
     slider = int_slider("n", 0, 0, 10_000)

@@ -20,7 +20,7 @@ from decodelib.teach.editions import METADATA, lesson
 from decodelib.teach.lessons import LESSONS, lesson_sources
 from tools.browser import browser_page
 
-PAGE_STYLE = "<style>body { margin: 0 } .not-live { display: none }</style>"
+PAGE_STYLE = "<style>body { margin: 0 } .not-live { display: none !important }</style>"
 
 
 def chosen_sources(numbers: Sequence[str]) -> list[Path]:

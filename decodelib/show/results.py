@@ -63,7 +63,7 @@ def results_table(results: Mapping[str, Result]) -> Picture:
     header += ["paper's perplexity", "paper's loops %", "paper's Self-BLEU"]
     html = join(
         key(f"Measured on {source}, with 95% intervals. The paper is Holtzman et al. (2020)."),
-        scroller("Scores", table(header, rows, kind="numbers")),
+        scroller("Scores", table(header, rows, kind="numbers scores")),
     )
     return Picture(html, "Table: our scores with 95% intervals, and the published ones")
 

@@ -12,7 +12,7 @@ from decodelib.show.views.bars import bars
 from decodelib.show.views.chips import chip, chips
 from decodelib.show.views.html import Html, join, side_by_side, tag, verdict
 from decodelib.show.views.prediction import Prediction, predict
-from decodelib.show.views.prose import heading
+from decodelib.show.views.prose import prompt_note, question
 
 
 def tokens_view(lm: LanguageModel, _: None, text: str, caption: str) -> Html:
@@ -41,9 +41,10 @@ def two_prompts_view(lm: LanguageModel, predictions: list[Prediction]) -> Html:
     both = [logits.softmax(dim=-1) for _, logits in predictions]
     panels = (
         join(
-            heading(lm, ids),
+            question(lm, ids),
             bars(lm.tokenizer, {"chance": probs}, full=1),
             tag("p", f"Entropy {entropy(probs):.2f} bits"),
+            prompt_note(lm, ids),  # last, so that the two sides' bars stay level
         )
         for (ids, _), probs in zip(predictions, both, strict=True)
     )

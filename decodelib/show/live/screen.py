@@ -1,8 +1,9 @@
 """The widget that shows a view. It draws frames ahead, so that a slider need not wait for it."""
 
+import io
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -60,7 +61,8 @@ class Screen(anywidget.AnyWidget):
     def frame(self, settings: Values) -> str:
         """An error belongs to these settings, so it is their frame."""
         try:
-            with one_thread():
+            # What a rule prints here would land under whichever cell ran last, once a frame.
+            with one_thread(), redirect_stdout(io.StringIO()):
                 return join(self.draw(**settings))
         except Exception as error:
             return tag("p", describe(error), kind="error", role="alert")

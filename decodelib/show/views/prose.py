@@ -50,6 +50,10 @@ def prompt_note(lm: LanguageModel, ids: Sequence[int], cropped: int = 0) -> Html
     return None
 
 
+def question(lm: LanguageModel, ids: Sequence[int]) -> Html:
+    """The prompt whose next token is in question."""
+    return prose("Prompt", prompt_spans(lm, ids), lines=2, kind="asks")
+
+
 def heading(lm: LanguageModel, ids: Sequence[int]) -> Html:
-    """The prompt whose next token is in question, and any note on it."""
-    return join(prose("Prompt", prompt_spans(lm, ids), lines=2, kind="asks"), prompt_note(lm, ids))
+    return join(question(lm, ids), prompt_note(lm, ids))
