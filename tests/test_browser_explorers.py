@@ -68,6 +68,8 @@ def test_clicks_keys_and_the_copy_button(lab, server):
         "p => (s = getSelection(), s.selectAllChildren(p), `${s}`)"
     )
     assert selected.startswith("I enjoy walking with my cute dog and ")
+    loop.get_by_label("Text to force").press("Enter")
+    expect(loop.locator(".forced").last).to_have_text(" because")
 
     playground.get_by_label("Text B").locator("[data-set]").nth(2).click()
     expect(playground).to_contain_text("B's token 3.")
@@ -92,6 +94,9 @@ def test_typed_numbers_apply_and_old_results_are_marked(lab, server):
     expect(filters).to_contain_text("Top-k 50005,000")
     type_number(filters, "T", "1.5")
     expect(filters).to_contain_text("T 1.550,257")
+    for typed, shown in (("0,7", "0.70"), ("0.9x", "0.70"), ("85%", "0.85"), ("1,500", "1.50")):
+        expect(type_number(filters, "T", typed)).to_have_text(shown)
+    expect(type_number(filters, "Top-k", "7,2")).to_have_text("7")
 
     type_number(memory, "Width", "3072")
     readout = type_number(memory, "Tokens", "1000000")
@@ -140,6 +145,15 @@ def test_sliders_answer_while_the_kernel_is_busy_and_never_with_another_settings
     go_on.touch()
     expect(view).to_contain_text("T 1.05")
     expect(view).to_have_attribute("aria-busy", "false")
+
+
+def test_an_explorer_says_so_once_its_kernel_is_shut_down(lab, server):
+    (stream,) = explorers(lab, server, "stream")
+    lab.wait_for_timeout(1500)
+    expect(stream.get_by_text("The kernel has stopped")).to_be_hidden()
+    lab.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+    expect(stream.get_by_text("The kernel has stopped")).to_be_visible()
+    expect(stream.get_by_role("button", name="Run")).to_be_hidden()
 
 
 def test_a_rule_that_a_cell_redefines_redraws_its_explorer(lab, server):

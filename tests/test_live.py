@@ -92,6 +92,25 @@ def test_after_an_error_the_result_stays_marked_as_old_until_there_is_a_new_one(
     assert explorer.screen.status == {"state": "ready", "text": "", "old": ""}
 
 
+def test_a_failed_run_on_the_same_inputs_marks_the_result_and_names_the_students_line():
+    notebook = {"__name__": "__main__", "n": 1}
+    exec("def mine(text):\n    return 1 / n", notebook)
+    explorer = Explorer("t", str, notebook["mine"], {"text": text_box("a")})
+    notebook["n"] = 0
+    explorer.run()
+    finish(explorer)
+    assert explorer.screen.status["text"].endswith("(In mine, at line 2 of its cell.)")
+    assert explorer.screen.status["old"] == "Old result, from before the error."
+    notebook["n"] = 2
+    assert press(explorer, "Run") == "0.5"
+
+
+def test_the_saved_picture_is_up_to_date_as_soon_as_a_run_ends():
+    explorer = dividing()
+    explorer.saved.show()
+    assert says(explorer, text="4") in explorer.saved.html
+
+
 def test_an_input_that_has_not_been_run_marks_the_result_until_it_is_put_back():
     slider = int_slider("n", 1, 0, 5)
     explorer = Explorer("t", str, lambda n: n, {"n": slider})

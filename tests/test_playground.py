@@ -103,6 +103,17 @@ def test_an_edited_rule_is_the_one_that_runs(toy, monkeypatch):
     assert [set(side.trace.tokens) for side in explorer.data] == [{5}, {7}]
 
 
+def test_a_variable_names_its_rule_and_is_followed(toy, monkeypatch):
+    notebook = SimpleNamespace(cut=dl.TopK(3))
+    monkeypatch.setitem(sys.modules, "__main__", notebook)
+    monkeypatch.setitem(globals(), "halve", lambda z, history: z / 2)
+    explorer = playground(toy, rules=[notebook.cut, globals()["halve"]])
+    add(explorer.inputs["A"], "cut", "lambda")
+    notebook.cut = dl.TopK(7)
+    assert "A: Top-k 7 → " in press(explorer, "Run")
+    assert "[dl.TopK(7), halve, " in code_in(explorer)[0]
+
+
 def test_rules_with_the_same_name_or_none_are_all_kept(toy):
     def lift(z, history, token):
         return z.index_fill(0, torch.tensor(token), 99)

@@ -120,9 +120,10 @@ class Script:
     def _define(self, value: Any, inner: FunctionType | type) -> str:
         """A student's function or class. `value` is `inner` with any decorators around it."""
         found = definition(inner)
-        own_name = (
-            self._free_name("my_rule") if isinstance(found.node, ast.Lambda) else inner.__name__
-        )
+        own_name = inner.__name__
+        if isinstance(found.node, ast.Lambda):
+            held = (n for n, each in found.scope.items() if each is value and n[0] != "_")
+            own_name = self._free_name(next(held, "unnamed_rule"))
         name = self._free_name(own_name)
         self.values[name] = value
         text = found.text

@@ -56,9 +56,10 @@ def read_schema(given: object) -> Schema:
         # Windows editors begin a file with a byte order mark.
         schema = json.loads(text.removeprefix("\ufeff"), parse_constant=refuse_object)
     except json.JSONDecodeError as error:
+        rest = error.doc[error.pos : error.pos + 20]
         raise ValueError(
             f"The schema is invalid JSON at line {error.lineno}, column {error.colno}, "
-            f"near {error.doc[error.pos : error.pos + 20]!r}: {error.msg}."
+            f"{f'near {rest!r}' if rest else 'where it ends'}: {error.msg}."
         ) from None
     except (TypeError, ValueError) as error:
         raise ValueError(f"The schema is invalid: {error}") from None

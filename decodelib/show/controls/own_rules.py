@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
-from decodelib.rules.protocol import Rule, checked_rules, is_pure
+from decodelib.rules.protocol import Rule, checked_rules
 from decodelib.show.controls.dials import rule_label
 
 Latest = Callable[[], Rule]
@@ -26,7 +26,7 @@ def latest_rules(rules: Sequence[Rule]) -> Callable[[], list[Rule]]:
 
 def name_of(rule: Rule) -> str:
     """A function's own name, or else the notebook's variable for the rule, or else its kind."""
-    if getattr(rule, "__name__", "<lambda>") == "<lambda>" and not is_pure(rule):
+    if getattr(rule, "__name__", "<lambda>") == "<lambda>":
         for name, value in list(vars(sys.modules["__main__"]).items()):
             if value is rule and not name.startswith("_"):
                 return name

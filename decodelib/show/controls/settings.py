@@ -8,7 +8,7 @@ from typing import Any
 import ipywidgets as widgets
 import traitlets
 
-from decodelib.rules.protocol import Rule
+from decodelib.rules.protocol import Rule, is_pure
 from decodelib.show.controls.dials import DIALS, rule_label
 from decodelib.show.controls.own_rules import Latest
 from decodelib.show.controls.stock import button, flowing, menu
@@ -51,7 +51,8 @@ class Settings(widgets.VBox):
         named = []
         for name, value in choices:
             if value is None:
-                named.append((name, self.extras[name]()))
+                rule = self.extras[name]()
+                named.append((rule_label(rule) if is_pure(rule) else name, rule))
             else:
                 named += [(rule_label(rule), rule) for rule in BY_NAME[name].rules(value)]
         return named

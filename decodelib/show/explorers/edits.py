@@ -62,7 +62,7 @@ def edit_view(lm: LanguageModel, edit: Edit, masked: bool) -> Html:
     for position, (pair, change) in enumerate(zip_longest(pairs, changes)):
         old, new = ("" if token is None else label(lm.tokenizer, token) for token in pair)
         is_edit = pair[0] != pair[1]
-        amount = "one text" if change is None else f"{change:.3g}" if change else "exactly 0"
+        amount = "unpaired" if change is None else f"{change:.3g}" if change else "exactly 0"
         cells = (token_name(new), bar((change or 0) / largest), amount)
         hover = f"position {position}: {'in one text only' if change is None else change}"
         look = {"kind": kinds(chosen=is_edit), **current(position == first_edit)}

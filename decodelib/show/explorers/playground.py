@@ -158,7 +158,7 @@ def playground(
         run,
         inputs={
             "model": menu("Model", named, 270),
-            "prompt": text_area(prompt, "Prompt", 1, 560),
+            "prompt": text_area(prompt, "Prompt", 2, 560),
             **panels,
             "tokens": Notched("Tokens", 40, [10, 20, 40, 80, 160], limits=(1, 500)),
             "seed": seed_box(),

@@ -106,12 +106,13 @@ def loop_explorer(lm: LanguageModel, prompt: str = "I enjoy walking with my cute
     def extend(state: HandLoop, tokens: list[int], is_forced: bool) -> HandLoop:
         return loop_state(lm, state.prompt, (*state.added, *((t, is_forced) for t in tokens)))
 
-    return Explorer(
+    box = widgets.Text(" because", **labelled("Text to force", 300))
+    explorer = Explorer(
         "the greedy loop, by hand",
         partial(loop_view, lm),
         lambda prompt: loop_state(lm, lm.prompt_ids(prompt), ()),
         inputs={"prompt": text_box(prompt, width=830)},
-        fields={"text": widgets.Text(" because", **labelled("Text to force", 300))},
+        fields={"text": box},
         buttons={
             "Force": lambda state, text: extend(
                 state, lm.tokenizer.encode_continuation(text), True
@@ -122,3 +123,5 @@ def loop_explorer(lm: LanguageModel, prompt: str = "I enjoy walking with my cute
         clicks={"force": lambda state, token: extend(state, [token], True)},
         run_label="Restart",
     )
+    box.on_msg(lambda *_: explorer.buttons["Force"].click())  # its one message is Enter
+    return explorer

@@ -16,7 +16,10 @@ from decodelib.rules.protocol import Rule
 
 def items(text: str) -> list[str]:
     """One for each line, or between bars."""
-    return [item for item in re.split(r"[|\r\n]", text) if item.strip()]
+    found = [item for item in re.split(r"[|\r\n]", text) if item.strip()]
+    if not found:
+        raise ValueError("Type one or more words under Details, such as: yes | no")
+    return found
 
 
 def choices(text: str, prompt: str) -> list[str]:

@@ -15,19 +15,33 @@ function nameControls(panel) {
   }
 }
 
+// Left to itself, ipywidgets reads "0,7" as 0 and "90%" as 90.
+function typedNumber(text, hasThousands) {
+  const isGrouped = hasThousands && /^[1-9]\d{0,2}(,\d{3})+$/.test(text);
+  const plain = isGrouped ? text.replaceAll(",", "") : text.replace(",", ".");
+  return plain.endsWith("%") ? Number(plain.slice(0, -1) || NaN) / 100 : Number(plain || NaN);
+}
+
 function reportTyping(panel, manager) {
   const report = async (event) => {
     const readout = event.target.closest(".widget-readout");
-    const id = readout?.parentElement.className.match(/notched-(\w+)/)?.[1];
-    if (!id) return;
+    if (!readout) return;
+    const id = readout.parentElement.className.match(/notched-(\w+)/)?.[1];
+    const most = readout.parentElement.querySelector("[role=slider]")?.ariaValueMax;
+    const typed = readout.textContent.trim();
+    const number = typedNumber(typed, id || most >= 1000);
+    if (!id) {
+      // ipywidgets reads it next, and puts the old value back in place of a NaN.
+      if (number !== Number(typed)) readout.textContent = number;
+      return;
+    }
     event.preventDefault(); // Enter would start a second line
     const slider = await manager.get_model(id);
-    const typed = readout.textContent;
     readout.textContent = settingOf(slider); // until the slider has really moved
-    if (typed !== readout.textContent) slider.send({ typed });
+    if (typed !== readout.textContent) slider.send({ typed: isNaN(number) ? typed : `${number}` });
   };
-  panel.addEventListener("focusout", report);
-  panel.addEventListener("keydown", (event) => event.key === "Enter" && report(event));
+  panel.addEventListener("blur", report, { capture: true });
+  panel.addEventListener("keydown", (e) => e.key === "Enter" && report(e), { capture: true });
 }
 
 // The counterpart of `shown_as` in controls/values.py.

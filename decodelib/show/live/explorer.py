@@ -10,9 +10,10 @@ from IPython.display import DisplayHandle, display
 from decodelib.show.controls.stock import button, flowing
 from decodelib.show.controls.values import Controls, Values, summary, values
 from decodelib.show.live.cells import CELLS, close_parts
+from decodelib.show.live.errors import describe
 from decodelib.show.live.runner import Runner, results
 from decodelib.show.live.saved import SavedPicture
-from decodelib.show.live.screen import Screen, describe
+from decodelib.show.live.screen import Screen
 from decodelib.show.views.html import Html, join, key
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
@@ -47,7 +48,7 @@ class Explorer(widgets.VBox):
         self.view, self.data = view, None
         self.applied = values(self.inputs)  # the inputs that the data came from
         self._pending: Values | None = None  # and those of a run that is under way
-        self._is_fitting = False
+        self._is_fitting, self._is_answered = False, True  # the latest run has given some data
         for data in results(compute(**self.applied)):
             self.data = self.data if data is None else data
         fit(self.data)
@@ -72,8 +73,9 @@ class Explorer(widgets.VBox):
 
     @property
     def is_old(self) -> bool:
-        """Whether the inputs on screen are not the ones that the data came from."""
-        return values(self.inputs) != self.applied
+        """Whether the data came from other inputs, or a run that would replace it gave none."""
+        has_failed = not self._is_answered and self.runner.state != "running"
+        return has_failed or values(self.inputs) != self.applied
 
     def draw(self, **settings: Any) -> str:
         return self.view(self.data, **settings)
@@ -88,8 +90,8 @@ class Explorer(widgets.VBox):
         settings = values(self.inputs)
         if settings != self._pending:  # leaving a text box for the Run button asks twice
             self.runner.stop()
-            self._pending = settings
-            self.runner.start(lambda: self.compute(**settings), partial(self._show, settings))
+            self._pending, self._is_answered = settings, False
+            self.runner.start(lambda: self.compute(**settings), partial(self._answer, settings))
 
     def act(self, action: Callable[..., Any], **arguments: Any) -> None:
         """Make new data from the old, once any earlier work is done."""
@@ -140,6 +142,10 @@ class Explorer(widgets.VBox):
             self.screen.follow(name)
             self.saved.refresh_soon()
 
+    def _answer(self, inputs: Values, data: Any) -> None:
+        self._is_answered = True
+        self._show(inputs, data)
+
     def _show(self, inputs: Values, data: Any) -> None:
         self.screen.forget()
         self.data, self.applied, self._is_fitting = data, inputs, True
@@ -152,13 +158,15 @@ class Explorer(widgets.VBox):
 
     def _report(self) -> None:
         state, error = self.runner.state, self.runner.error
+        old = f"Old result, from before your change. Press {self.run_label} to apply it."
+        text = {"running": "Running…", "stopped": "Stopped."}.get(state, "")
+        if error:
+            text, old = describe(error), "Old result, from before the error."
         if state != "running":
             self._pending = None
-        text = (
-            describe(error) if error else {"running": "Running…", "stopped": "Stopped."}.get(state)
-        )
-        old = f"Old result, from before your change. Press {self.run_label} to apply it."
-        self.screen.status = {"state": state, "text": text or "", "old": old if self.is_old else ""}
+            if self.screen.status.get("state") == "running":  # at once: a save may well come next
+                self.saved.refresh()
+        self.screen.status = {"state": state, "text": text, "old": old if self.is_old else ""}
 
     def _ipython_display_(self, **_: Any) -> None:
         """The live widget, then a picture that takes its place once the kernel is gone."""

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from typing import Any, Literal
 
+from decodelib.show.live.errors import with_place
 from decodelib.show.live.timer import Timer
 
 SLICE, PAUSE = 0.2, 0.003  # seconds of work, then seconds for messages
@@ -58,7 +59,7 @@ class Runner:
             self._become("running" if self.jobs else "ready")
         except Exception as error:  # ipywidgets would only write it to a log that nobody reads
             self.jobs.clear()
-            self._become("failed", error.with_traceback(None))
+            self._become("failed", with_place(error))
         self.timer.start(PAUSE)
 
     def _become(self, state: State, error: Exception | None = None) -> None:

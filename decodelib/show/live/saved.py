@@ -30,7 +30,7 @@ class SavedPicture(Picture):
             self.timer.start(QUIET_SECONDS)
 
     def refresh(self) -> None:
-        if (html := self._latest()) != self.html:
+        if self.html is not None and (html := self._latest()) != self.html:
             self.update(html)
 
     def _latest(self) -> Html:

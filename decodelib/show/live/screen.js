@@ -73,7 +73,14 @@ async function render({ model, el }) {
     mendControls(el.closest(".decodelib"), model.widget_manager);
   }, 50);
 
+  // ipywidgets marks its widgets when their kernel restarts, but not when it is shut down.
+  const pulse = setInterval(() => {
+    if (!model.get("layout").comm?.jsServicesComm?.isDisposed) return;
+    el.closest(".decodelib")?.classList.add("jupyter-widgets-disconnected");
+  }, 1000);
+
   return () => {
+    clearInterval(pulse);
     watcher.disconnect();
     sizer.disconnect();
     clearInterval(arrival);

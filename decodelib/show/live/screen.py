@@ -14,6 +14,7 @@ import traitlets
 
 from decodelib.show.controls.values import Controls, Values, values
 from decodelib.show.live.cells import CELLS
+from decodelib.show.live.errors import describe, with_place
 from decodelib.show.live.frames import Frames, neighbours
 from decodelib.show.live.runner import AT_WORK, PAUSE
 from decodelib.show.live.timer import Timer
@@ -30,12 +31,6 @@ REST = 0.2  # seconds to leave the cores to a moving slider, or to a running cel
 
 def script(*names: str) -> str:
     return "\n".join(Path(__file__).with_name(f"{name}.js").read_text("utf-8") for name in names)
-
-
-def describe(error: Exception) -> str:
-    """The library's own errors are ValueErrors, whose messages say it all."""
-    kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
-    return " ".join(f"{kind}{error}"[:600].splitlines())
 
 
 class Screen(anywidget.AnyWidget):
@@ -65,7 +60,7 @@ class Screen(anywidget.AnyWidget):
             with one_thread(), redirect_stdout(io.StringIO()):
                 return join(self.draw(**settings))
         except Exception as error:
-            return tag("p", describe(error), kind="error", role="alert")
+            return tag("p", describe(with_place(error)), kind="error", role="alert")
 
     def forget(self) -> None:
         """Make the browser drop its frames, before the data changes."""
