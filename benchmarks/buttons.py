@@ -31,7 +31,7 @@ def seconds(explorer: Locator, prompt: str, buttons: list[str]) -> np.ndarray:
 
 
 def rows() -> Iterator[Row]:
-    with scratch_lab() as (page, _):
+    with scratch_lab() as (page, *_):
         for lesson in lesson_notebooks():
             for explorer in run_notebook(page, lesson.name).all():
                 buttons = explorer.locator("button.widget-button").all_text_contents()

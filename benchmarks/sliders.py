@@ -10,7 +10,7 @@ from playwright.sync_api import Locator, Page
 
 from benchmarks.report import Row
 from decodelib.teach.lessons import lesson_notebooks
-from tools.browser import close_notebook, run_notebook, scratch_lab
+from tools.browser import close_notebook, command, run_notebook, scratch_lab
 
 PRESSES, PAUSES = 24, random.Random(0)
 LESSONS = tuple(f"{n:02}" for n in range(1, 14) if n != 12)  # those with a slider that redraws
@@ -71,9 +71,15 @@ def latencies(page: Page, box: Locator, handle: Locator) -> np.ndarray:
     return np.array(changed) / 1000
 
 
-def sweeps(round_trip: float) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """Each slider's name and times, and those of `interact` in the same page."""
-    with scratch_lab(round_trip) as (page, folder):
+def sweeps(page: Page, explorers: list[Locator]) -> Iterator[tuple[str, np.ndarray]]:
+    for explorer in explorers:
+        for slider in explorer.locator(".decodelib-controls .widget-slider").all():
+            name = slider.locator("label").text_content()
+            yield name, latencies(page, explorer, slider.locator(".noUi-handle"))
+
+
+def rows() -> Iterator[Row]:
+    with scratch_lab() as (page, folder, link):
         for lesson in lesson_notebooks():
             if not lesson.name.startswith(LESSONS):
                 continue
@@ -84,15 +90,14 @@ def sweeps(round_trip: float) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
             page.locator(".jp-CodeCell").last.evaluate("cell => cell.scrollIntoView()")
             chart = page.locator(".widget-interact")
             baseline = latencies(page, chart, chart.locator(".noUi-handle"))
-            for explorer in explorers:
-                for slider in explorer.locator(".decodelib-controls .widget-slider").all():
-                    name = f"{lesson.name[:2]}: {slider.locator('label').text_content()}"
-                    yield name, latencies(page, explorer, slider.locator(".noUi-handle")), baseline
+            for name, times in sweeps(page, explorers):
+                yield Row(f"{lesson.name[:2]}: {name}", times, "interact", baseline, 10)
+            link.round_trip = DISTANT
+            page.evaluate("jupyterapp.shell.currentWidget.content.activeCellIndex = 10**6")
+            command(page, "notebook:run-cell")  # any cell makes the browser drop its frames
+            for name, times in sweeps(page, explorers):
+                away = f"{lesson.name[:2]}: {name}, {1000 * DISTANT:.0f} ms away"
+                yield Row(away, times, "20 ms", np.array([0.02]), 1)
+            link.round_trip = 0
+            page.wait_for_timeout(500)  # or later bytes could overtake those on their way
             close_notebook(page)
-
-
-def rows() -> Iterator[Row]:
-    for name, times, baseline in sweeps(0):
-        yield Row(name, times, "interact", baseline, 10)
-    for name, times, baseline in sweeps(DISTANT):
-        yield Row(f"{name}, {1000 * DISTANT:.0f} ms away", times, "interact", baseline)

@@ -9,12 +9,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from playwright.sync_api import Locator, Page, expect, sync_playwright
 
-from tools.delay import delayed
+from tools.delay import Link
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
 KERNEL_IS_UP = """window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel
@@ -100,17 +100,17 @@ def open_lab(page: Page, server: dict[str, str]) -> None:
 
 
 @contextmanager
-def scratch_lab(round_trip: float = 0) -> Iterator[tuple[Page, Path]]:
-    """JupyterLab with nothing open, and the temporary folder that holds its copy of the lessons."""
+def scratch_lab() -> Iterator[tuple[Page, Path, Link]]:
+    """JupyterLab with nothing open, its temporary folder of lessons, and its link to the server."""
     with (
         tempfile.TemporaryDirectory() as folder,
         lab_server(Path(folder)) as server,
-        delayed(int(server["port"]), round_trip) as port,
+        closing(Link(int(server["port"]))) as link,
         browser_page() as page,
     ):
-        open_lab(page, server | {"url": f"http://127.0.0.1:{port}/"})
+        open_lab(page, server | {"url": f"http://127.0.0.1:{link.port}/"})
         close_notebook(page)
-        yield page, Path(folder)
+        yield page, Path(folder), link
 
 
 def current_notebook(page: Page) -> Locator:
@@ -148,7 +148,7 @@ def settle(explorer: Locator) -> None:
 def type_prompt(explorer: Locator, prompt: str) -> None:
     """Put this text in each of an explorer's prompt boxes."""
     explorer.evaluate("box => box.scrollIntoView({block: 'center'})")
-    for box in explorer.get_by_label(PROMPT_LABELS).all():
+    for box in explorer.get_by_role("textbox", name=PROMPT_LABELS).all():
         box.fill(prompt)
         box.blur()
         settle(explorer)

@@ -2,35 +2,33 @@
 
 import asyncio
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from asyncio import StreamReader, StreamWriter
+from contextlib import suppress
 
 
-async def forward(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, delay: float) -> None:
-    loop = asyncio.get_running_loop()
-    with suppress(ConnectionError):
-        while chunk := await reader.read(2**16):
-            loop.call_later(delay, lambda chunk=chunk: writer.is_closing() or writer.write(chunk))
-    loop.call_later(delay, writer.close)
+class Link:
+    """Use its `port` in place of the server's. `round_trip` is in seconds, and can be changed."""
 
+    def __init__(self, server_port: int) -> None:
+        self.server_port, self.round_trip, self.loop = server_port, 0.0, asyncio.new_event_loop()
+        threading.Thread(target=self.loop.run_forever, daemon=True).start()
+        starting = asyncio.start_server(self._connect, "127.0.0.1", 0)
+        self.server = asyncio.run_coroutine_threadsafe(starting, self.loop).result()
+        self.port = self.server.sockets[0].getsockname()[1]
 
-@contextmanager
-def delayed(port: int, round_trip: float) -> Iterator[int]:
-    """Yields the port to use in place of `port`."""
-    if not round_trip:
-        yield port
-        return
+    def close(self) -> None:
+        self.loop.call_soon_threadsafe(self.server.close)
 
-    async def connect(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
-        delay = round_trip / 2
-        await asyncio.gather(forward(reader, far_writer, delay), forward(far_reader, writer, delay))
+    async def _connect(self, reader: StreamReader, writer: StreamWriter) -> None:
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self.server_port)
+        await asyncio.gather(self._forward(reader, far_writer), self._forward(far_reader, writer))
 
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    starting = asyncio.start_server(connect, "127.0.0.1", 0)
-    server = asyncio.run_coroutine_threadsafe(starting, loop).result()
-    try:
-        yield server.sockets[0].getsockname()[1]
-    finally:
-        loop.call_soon_threadsafe(server.close)
+    async def _forward(self, reader: StreamReader, writer: StreamWriter) -> None:
+        def send(chunk: bytes) -> None:
+            if not writer.is_closing():
+                writer.write(chunk)
+
+        with suppress(ConnectionError):
+            while chunk := await reader.read(2**16):
+                self.loop.call_later(self.round_trip / 2, send, chunk)
+        self.loop.call_later(self.round_trip / 2, writer.close)

@@ -44,6 +44,12 @@ function reportTyping(panel, manager) {
   panel.addEventListener("keydown", (e) => e.key === "Enter" && report(e), { capture: true });
 }
 
+// Telling the kernel of a move makes it and the page busy. Let the frame be painted first.
+function paintBeforeSending(control) {
+  const send = Object.getPrototypeOf(control).save_changes.bind(control);
+  control.save_changes = (callbacks) => requestAnimationFrame(() => setTimeout(send, 0, callbacks));
+}
+
 // The counterpart of `shown_as` in controls/values.py.
 function settingOf(control) {
   return control.get("_options_labels")?.[control.get("index")] ?? control.get("value");

@@ -34,6 +34,7 @@ async function render({ model, el }) {
   model.on("msg:custom", receive);
   model.on("change:status", showStatus);
   controls.forEach((control) => control.on("change", showSoon));
+  controls.forEach(paintBeforeSending);
   receive(model.get("opening"));
   showStatus();
 
