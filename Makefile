@@ -27,7 +27,7 @@ notebooks: .venv/.dev models
 	$(PY) -m tools.build_notebooks $(LESSONS)
 
 site: .venv/.dev models
-	$(PY) -m tools.build_site site $(LESSONS)
+	$(PY) -m decodelib site site --only $(LESSONS)
 
 # make bench PARTS="generation sliders" runs just those.
 bench: .venv/.dev models

@@ -5,6 +5,18 @@ import importlib
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
+
+def building(commands: Any, name: str, about: str) -> argparse.ArgumentParser:
+    """A command that makes something in DIR out of lesson sources."""
+    command = commands.add_parser(name, help=about)
+    command.add_argument("folder", type=Path, metavar="DIR")
+    command.add_argument("--from", dest="sources", type=Path, help="your own folder of sources")
+    command.add_argument(
+        "--only", nargs="*", default=[], metavar="START", help="the names that begin like this"
+    )
+    return command
 
 
 def parser() -> argparse.ArgumentParser:
@@ -30,8 +42,11 @@ def parser() -> argparse.ArgumentParser:
 
     commands.add_parser("doctor", help="check this installation, and say how to fix it")
 
-    homework = commands.add_parser("homework", help="lay out an nbgrader course of the exercises")
-    homework.add_argument("folder", type=Path, metavar="DIR")
+    building(commands, "homework", "lay out an nbgrader course of the exercises")
+    notebooks = building(commands, "notebooks", "test lesson sources, and build their notebooks")
+    notebooks.add_argument("--replace", action="store_true", help="overwrite notebooks in DIR")
+    site = building(commands, "site", "run the lessons, and save them as a website")
+    site.add_argument("--title", default="From logits to text")
     return root
 
 
@@ -45,6 +60,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         # Imported only now, so that `doctor` runs even when what the others need is broken.
         return importlib.import_module(f"decodelib.commands.{command}").run(**options)
-    except OSError as error:
+    except (OSError, ValueError) as error:
         print(f"decodelib {command}: {error}", file=sys.stderr)
         return 1

@@ -13,7 +13,7 @@ import decodelib as dl
 
 def merge_text(ids, pair, new, limit=-1):
     text = "".join(f"<{i}>" for i in ids).replace(f"<{pair[0]}><{pair[1]}>", f"<{new}>", limit)
-    return [int(i) for i in text[1:-1].split("><")]
+    return [int(i) for i in text[1:-1].split("><") if i]
 
 
 def merge_dropping_the_last(ids, pair, new):
@@ -180,16 +180,23 @@ ANSWERS = {
         lambda z, bits: bisect(z, bits, lambda p: dl.entropy(p) * math.log(2)),
     ],
     "nucleus_size": [
-        lambda probs, p: torch.searchsorted(totals(probs), p) + 1,
+        lambda probs, p: torch.searchsorted(totals(probs)[:-1], p) + 1,
         lambda probs, p: (totals(probs) <= p).sum(),
         lambda probs, p: (probs.cumsum(0) < p).sum() + 1,
         lambda probs, p: (totals(probs) <= p).sum() + 1,
+        lambda probs, p: (totals(probs) < p).sum() + 1,
     ],
     "epsilon": [
-        lambda z, h, floor: torch.where((z.softmax(-1) >= floor) | (z == z.max()), z, -math.inf),
+        lambda z, h, floor=0.01: torch.where(
+            (z.softmax(-1) >= floor) | (z == z.max()), z, -math.inf
+        ),
         lambda z, h, floor: z.masked_fill(z < floor, -math.inf),
         lambda z, h, floor: z * (z.softmax(-1) >= floor),
         lambda z, h, floor: z.masked_fill(z.softmax(-1) < floor, -math.inf),
+        lambda z, h, floor: z.where((z.softmax(-1) >= floor) | (z == z[0]), -math.inf),
+        lambda z, h, floor: z.where((z.softmax(-1) >= floor) | (z == z.max()), -math.inf).sort(
+            descending=True
+        )[0],
     ],
     "repeated_share": [
         lambda ids, n: (
@@ -200,13 +207,13 @@ ANSWERS = {
         lambda ids, n: (len(runs(ids, n)) - len(set(runs(ids, n)))) / len(ids),
     ],
     "recent_penalty": [
-        lambda z, h, a, w: z - a * (counts(z, h[-w:]) > 0),
+        lambda z, h, a=1, w=20: z - a * (counts(z, h[-w:]) > 0),
         lambda z, h, a, w: z - a * (counts(z, h) > 0),
         lambda z, h, a, w: z - a * (counts(z, h[:w]) > 0),
         lambda z, h, a, w: z - a * counts(z, h[-w:]),
     ],
     "positions_computed": [
-        lambda p, n, cached: p + n - 1 if cached else n * p + n * (n - 1) / 2,
+        lambda p, n, cached: p + n - 1 if cached else n * p + n * (n - 1) // 2,
         lambda p, n, cached: p + n,
         lambda p, n, cached: p + n - 1 if cached else n * p + n * (n + 1) / 2,
         lambda p, n, cached: p + n - 1 if cached else n * p,
@@ -223,12 +230,12 @@ ANSWERS = {
         lambda table, start, steps: best_path(table, start, steps, sum),
     ],
     "break_even": [
-        lambda s, g: brentq(lambda a: s[0] / s[1] ** a - g[0] / g[1] ** a, 0, 9),
+        lambda s, g: brentq(lambda a: s[0] / s[1] ** a - g[0] / g[1] ** a, 0, 60),
         lambda s, g: math.log(g[1] / s[1], g[0] / s[0]),
         lambda s, g: math.log(s[0] / g[0], g[1] / s[1]),
     ],
     "stop_chances": [
-        lambda p: -np.diff(np.cumprod([1, *(1 - np.array(p))])),
+        lambda p: list(-np.diff(np.cumprod([1.0, *(1 - np.array(p))]))),
         list,
         lambda p: 1 - np.cumprod(1 - np.array(p)),
         lambda p: [b * (1 - a) for a, b in itertools.pairwise([0, *p])],
@@ -273,7 +280,7 @@ ANSWERS = {
         ],
     ],
     "option_shares": [
-        lambda options: [math.prod(o) / sum(map(math.prod, options)) for o in options],
+        lambda options: torch.tensor([sum(map(math.log, o)) for o in options]).softmax(0),
         lambda options: list(map(math.prod, options)),
         lambda options: normalised(torch.tensor([o[0] for o in options])),
         lambda options: normalised(torch.tensor([sum(o) for o in options])),
@@ -293,7 +300,7 @@ ANSWERS = {
         skipping,
     ],
     "ends_in_loop": [
-        lambda ids: loops(ids, range(2, 9)),
+        lambda ids: loops(ids, range(2, len(ids))),
         lambda ids: loops(ids, range(2, 9), times=2),
         lambda ids: loops(ids, range(1, 9)),
         lambda ids: any(loops(ids[:end], range(2, 9)) for end in range(len(ids) + 1)),

@@ -1,5 +1,6 @@
 import os
 import re
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -9,7 +10,7 @@ from playwright.sync_api import expect
 
 import decodelib as dl
 from decodelib.model.gpt2 import Config, untrained
-from tests.helpers import EOS, oracle_for, tiny_model
+from tests.helpers import EOS, ROOT, oracle_for, run, tiny_model
 from tools.browser import browser_page, chromium, lab_server, open_lab
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -65,6 +66,26 @@ def own_signatures(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JUPYTER_DATA_DIR", str(tmp_path_factory.mktemp("jupyter")))
         yield
+
+
+@pytest.fixture(scope="session")
+def wheel_contents(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    built = run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT)
+    assert built.returncode == 0, built.stderr
+    options = ["--no-deps", "--no-index", "--target", folder / "installed", *folder.glob("*.whl")]
+    assert run(sys.executable, "-m", "pip", "install", *options).returncode == 0
+    return folder / "installed"
+
+
+@pytest.fixture
+def installed(wheel_contents, tmp_path, monkeypatch):
+    """The `decodelib` command of a built wheel, which child processes use in place of this code."""
+    monkeypatch.setenv("PYTHONPATH", str(wheel_contents))
+    script = "from decodelib.teach.lessons import LESSONS; print(LESSONS)"
+    where = run(sys.executable, "-c", script, cwd=tmp_path).stdout.strip()
+    assert where == str(wheel_contents / "decodelib" / "lessons")
+    return wheel_contents / "bin" / "decodelib"
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from decodelib.model.gpt2 import Config, untrained
 from decodelib.model.tokenizer import Tokenizer
 
 ROOT = Path(__file__).resolve().parents[1]
+INSTRUCTOR = ROOT / ".venv-instructor" / "bin"
 GREEDY = [dl.Temperature(0)]
 EOS = 50256
 FUTURE = "The future of artificial intelligence is"
@@ -108,3 +110,10 @@ def run(*command, **options):
 
 def decodelib(*arguments, **options):
     return run(sys.executable, "-m", "decodelib", *arguments, **options)
+
+
+def nbgrader(course, *arguments, check=True):
+    environment = os.environ | {"PATH": f"{INSTRUCTOR}{os.pathsep}{os.environ['PATH']}"}
+    result = run(INSTRUCTOR / "python", "-m", "nbgrader", *arguments, cwd=course, env=environment)
+    assert result.returncode == 0 or not check, result.stderr
+    return result

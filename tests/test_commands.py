@@ -1,17 +1,11 @@
-import csv
-import os
 import sys
-import zipfile
 
-import nbformat
 import pytest
 
 from decodelib.cli import main
-from decodelib.teach.lessons import lesson_notebooks
-from tests.helpers import ROOT, decodelib, run
+from decodelib.teach.lessons import course_notebooks, lesson_notebooks
+from tests.helpers import decodelib, run
 from tools.browser import lab_server, open_lab, run_notebook
-
-INSTRUCTOR = ROOT / ".venv-instructor" / "bin"
 
 
 def test_lab_copies_what_is_missing_and_never_overwrites(tmp_path):
@@ -25,7 +19,7 @@ def test_lab_copies_what_is_missing_and_never_overwrites(tmp_path):
         edited.read_text() == "my work"
         and deleted.read_bytes() == lesson_notebooks()[4].read_bytes()
     )
-    assert len(list(folder.iterdir())) == 14
+    assert len(list(folder.rglob("*.ipynb"))) == len(course_notebooks())
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs ulimit")
@@ -73,87 +67,9 @@ def test_doctor_says_how_to_fix_each_fault(tmp_path, monkeypatch):
         assert advice in result.stdout
 
 
-@pytest.mark.xdist_group("homework")
-def test_homework_makes_the_round_trip_through_nbgrader(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", str(INSTRUCTOR), prepend=os.pathsep)
-    course, name = tmp_path / "mon cours", "04_top_k_top_p"
-
-    def nbgrader(*arguments):
-        result = run(INSTRUCTOR / "python", "-m", "nbgrader", *arguments, cwd=course)
-        assert result.returncode == 0, result.stderr
-
-    assert INSTRUCTOR.exists(), "Run: make instructor"
-    assert run(INSTRUCTOR / "decodelib", "homework", course).returncode == 0
-    nbgrader("generate_assignment", "*")
-    assert len(list(course.glob("release/*/*.ipynb"))) == 14
-    for path in course.glob("release/*/*.ipynb"):
-        assert not any(word in path.read_text("utf-8") for word in ("<details>", "SOLUTION"))
-
-    solved = nbformat.read(course / "source" / name / f"{name}.ipynb", 4).cells
-    first, second = (i for i, cell in enumerate(solved) if cell.metadata.nbgrader.solution)
-    answers = {
-        "right": {first: solved[first].source, second: solved[second].source},
-        "wrong": {
-            first: solved[first].source.replace("+ 1", ""),
-            second: solved[second].source,
-            first + 1: "pass",
-        },
-        "empty": {},
-    }
-    for student, edits in answers.items():
-        notebook = nbformat.read(course / "release" / name / f"{name}.ipynb", 4)
-        for index, text in edits.items():
-            notebook.cells[index].source = text
-        (course / "submitted" / student / name).mkdir(parents=True)
-        nbformat.write(notebook, course / "submitted" / student / name / f"{name}.ipynb")
-    nbgrader("autograde", name)
-    nbgrader("export")
-    with (course / "grades.csv").open() as file:
-        rows = [row for row in csv.DictReader(file) if row["assignment"] == name]
-    assert {row["student_id"]: float(row["score"]) for row in rows} == {
-        "right": 2,
-        "wrong": 1,
-        "empty": 0,
-    }
-
-    mine = course / "source" / name / f"{name}.ipynb"
-    mine.write_text("my own version")
-    assert main(["homework", str(course)]) == 0 and mine.read_text() == "my own version"
-
-
-@pytest.mark.xdist_group("wheel")
-def test_the_wheel_opens_working_lessons_outside_the_checkout(tmp_path, page, monkeypatch):
-    built = run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT)
-    assert built.returncode == 0, built.stderr
-    (wheel,) = tmp_path.glob("*.whl")
-    names = zipfile.ZipFile(wheel).namelist()
-    assert sum(name.startswith("decodelib/lessons/") for name in names) == 28
-
-    target = tmp_path / "installed"
-    assert (
-        run(
-            sys.executable,
-            "-m",
-            "pip",
-            "install",
-            "--no-deps",
-            "--no-index",
-            "--target",
-            target,
-            wheel,
-        ).returncode
-        == 0
-    )
-    monkeypatch.setenv("PYTHONPATH", str(target))
-    where = run(
-        sys.executable,
-        "-c",
-        "from decodelib.teach.lessons import LESSONS; print(LESSONS)",
-        cwd=tmp_path,
-    )
-    assert where.stdout.strip() == str(target / "decodelib" / "lessons")
-    with lab_server(
-        tmp_path / "lessons", [sys.executable, str(target / "bin" / "decodelib")]
-    ) as server:
+@pytest.mark.xdist_group("authoring")
+def test_the_wheel_opens_working_lessons_outside_the_checkout(installed, tmp_path, page):
+    with lab_server(tmp_path / "lessons", [sys.executable, str(installed)]) as server:
         open_lab(page, server)
         assert "␣floor" in run_notebook(page, "00_start_here.ipynb").nth(1).text_content()
+    assert len(list(tmp_path.glob("lessons/projects/*.ipynb"))) == 4

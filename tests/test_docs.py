@@ -1,23 +1,28 @@
 import re
+from inspect import ismodule
 
 import pytest
 
 import decodelib as dl
-from decodelib.teach.lessons import lesson_notebooks
+from decodelib import show, teach
+from decodelib.teach.lessons import course_notebooks
 from tests.helpers import ROOT
 
 DOCS = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
-def test_the_reference_has_every_public_name():
+@pytest.mark.parametrize("face", [dl, show, teach], ids=lambda face: face.__name__)
+def test_the_reference_has_every_public_name(face):
     reference = (ROOT / "docs" / "api.md").read_text("utf-8")
-    names = [name for name in dl.__all__ if callable(getattr(dl, name))]
-    assert len(names) > 25 and [name for name in names if f"`{name}" not in reference] == []
+    names = [name for name in face.__all__ if not ismodule(getattr(face, name))]
+    assert len(names) >= 20 and [n for n in names if not re.search(rf"`{n}\b", reference)] == []
 
 
 def test_the_readme_lists_every_lesson():
     readme = (ROOT / "README.md").read_text("utf-8")
-    assert re.findall(r"notebooks/(\w+\.ipynb)", readme) == [n.name for n in lesson_notebooks()]
+    assert re.findall(r"notebooks/(?:\w+/)?(\w+\.ipynb)", readme) == [
+        n.name for n in course_notebooks()
+    ]
 
 
 @pytest.mark.parametrize("path", DOCS, ids=lambda path: path.name)

@@ -5,13 +5,21 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from decodelib.teach.checking import all_exercises
-from decodelib.teach.editions import lesson, tags
-from decodelib.teach.lessons import LESSONS, lesson_notebooks, lesson_sources
+from decodelib.publish.editions import lesson
+from decodelib.publish.sources import tags
+from decodelib.teach.exercises import all_exercises
+from decodelib.teach.lessons import LESSONS, PROJECTS, course_notebooks, course_sources
+from decodelib.teach.solutions import exercise_cells
 from tests.helpers import ROOT, run
 
-SOURCES = lesson_sources()
-each_lesson = pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
+SOURCES = course_sources()
+NUMBERED = [path for path in SOURCES if re.match(r"\d\d_", path.name)]
+PROJECT_SOURCES = [path for path in SOURCES if path.parent.name == PROJECTS]
+
+
+def each(sources):
+    return pytest.mark.parametrize("source", sources, ids=lambda path: path.stem)
+
 
 # Runs last in the solved notebook. getrusage would give pytest's peak, which a child inherits.
 AFTERWARDS = """
@@ -23,19 +31,24 @@ assert {may_use_transformers} or "transformers" not in sys.modules
 """
 
 
+def built(source):
+    return course_notebooks()[SOURCES.index(source)]
+
+
 def committed(source):
-    return nbformat.read(LESSONS / f"{source.stem}.ipynb", 4)
+    return nbformat.read(built(source), 4)
 
 
 def test_there_are_fourteen_lessons_and_every_exercise_is_in_one():
-    assert [path.stem for path in lesson_notebooks()] == [path.stem for path in SOURCES]
-    assert [int(path.name[:2]) for path in SOURCES] == list(range(14))
+    assert [path.stem for path in course_notebooks()] == [path.stem for path in SOURCES]
+    assert [int(path.name[:2]) for path in NUMBERED] == list(range(14))
+    assert len(PROJECT_SOURCES) == 4 and SOURCES[0].stem == "primer_tensors"
     checked = [
         name
         for path in SOURCES
         for name in re.findall(r"^check\((\w+)\)", path.read_text("utf-8"), re.M)
     ]
-    assert sorted(checked) == sorted(all_exercises())
+    assert sorted(checked) == sorted(all_exercises()) == sorted(exercise_cells())
 
 
 def test_a_students_copy_of_a_released_lesson_still_finds_its_imports():
@@ -44,7 +57,7 @@ def test_a_students_copy_of_a_released_lesson_still_finds_its_imports():
     assert {"prune", "accept_or_replace", "transformers_settings"} <= names.keys()
 
 
-@each_lesson
+@each(SOURCES)
 def test_the_notebook_is_built_from_its_source(source):
     def essentials(notebook):
         return [(c.id, c.source, c.metadata) for c in notebook.cells], notebook.metadata
@@ -54,35 +67,54 @@ def test_the_notebook_is_built_from_its_source(source):
     )
 
 
-@each_lesson
+@each(SOURCES)
 def test_the_notebook_has_a_lessons_shape_and_reads_whole_without_a_kernel(source):
     cells = committed(source).cells
     code = [cell for cell in cells if cell.cell_type == "code"]
     prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
-    assert (LESSONS / f"{source.stem}.ipynb").stat().st_size < 600_000
+    assert built(source).stat().st_size < 600_000
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
     assert (
         re.search(r"\?\*\*\n\nAfter|\?\*\*\n\nWhat", cells[0].source)
         and "minutes" in cells[0].source
     )
-    assert all(part in prose for part in ("**Predict:**", "## Recap", "**Sources.**"))
-    assert all((LESSONS / link).exists() for link in re.findall(r"\]\((\w+\.ipynb)\)", prose))
-    assert 2 <= sum("exercise" in tags(cell) for cell in cells) <= 3
+    assert all(part in prose for part in ("## Recap", "**Sources.**"))
+    links = re.findall(r"\]\(([\w./]+\.ipynb)\)", prose)
+    assert all((built(source).parent / link).exists() for link in links)
     assert not any("NBVAL" in cell.source or "BEGIN SOLUTION" in cell.source for cell in code)
 
     for question, run_it, answer in zip(cells, cells[1:], cells[2:], strict=False):
         is_folded = run_it.metadata.get("jupyter", {}).get("outputs_hidden", False)
         assert ("**Predict:**" in question.source) == is_folded == ("reveal" in tags(answer))
 
-    explorers = [c for c in code if re.search(r"^(\w+_explorer|playground)\(", c.source, re.M)]
-    assert explorers and all("image/png" in cell.outputs[0].data for cell in explorers)
     for cell, following in zip(cells, cells[1:], strict=False):
         outputs = cell.get("outputs", [])
         assert not any(o.output_type == "error" or o.get("name") == "stderr" for o in outputs)
         assert not outputs or following.cell_type == "markdown", "an output with no explanation"
 
 
-@each_lesson
+@each(NUMBERED)
+def test_a_lesson_has_an_explorer_and_an_exercise_that_runs_the_model(source):
+    cells = committed(source).cells
+    exercises = [cell.source for cell in cells if "exercise" in tags(cell)]
+    assert 2 <= len(exercises) <= 3
+    name = re.match(r"def (\w+)\((lm|target),", exercises[-1])[1]
+    assert any(f"if solved({name}):" in cell.source for cell in cells)
+    assert any("**Predict:**" in cell.source for cell in cells)
+    explorers = [c for c in cells if re.search(r"^(\w+_explorer|playground)\(", c.source, re.M)]
+    assert explorers and all("image/png" in cell.outputs[0].data for cell in explorers)
+
+
+@each(PROJECT_SOURCES)
+def test_a_project_is_of_the_promised_size_and_keeps_its_solutions_off_the_page(source):
+    page = "\n".join(cell.source for cell in committed(source).cells)
+    code = "\n".join(text for path, text in exercise_cells().values() if path == source)
+    assert 5 <= page.count("## Stage") <= 8 and "<summary>Solution" not in page
+    lines, promised = len(code.splitlines()), int(re.search(r"about (\d+) lines", page)[1])
+    assert 60 <= lines <= 150 and abs(lines - promised) <= 5
+
+
+@each(NUMBERED)
 def test_listings_are_short_and_leave_speed_tricks_to_helpers(source):
     outputs = [o for cell in committed(source).cells for o in cell.get("outputs", [])]
     listings = [o.data["text/markdown"] for o in outputs if "text/markdown" in o.get("data", {})]
@@ -101,10 +133,11 @@ def test_listings_are_short_and_leave_speed_tricks_to_helpers(source):
     ],
 )
 def test_solutions_pass_and_claims_hold_offline_within_memory(source, tmp_path, cut_network):
-    number, notebook = int(source.name[:2]), lesson(source, "solved")
-    limit = 2e9 if number <= 6 else 4e9
+    notebook, limit = lesson(source, "solved"), 2e9 if source.name < "07" else 4e9
     notebook.cells.append(
-        nbformat.v4.new_code_cell(AFTERWARDS.format(limit=limit, may_use_transformers=number == 12))
+        nbformat.v4.new_code_cell(
+            AFTERWARDS.format(limit=limit, may_use_transformers=source.name[:2] == "12")
+        )
     )
     NotebookClient(notebook, timeout=900).execute(cwd=tmp_path)
     assert cut_network == []

@@ -8,10 +8,11 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from decodelib.cli import main
+from decodelib.publish import site_frames
+from decodelib.teach.lessons import course_sources
 from tests.explorers import EXPLORERS
 from tests.pages import assert_readable
-from tools import site_frames
-from tools.build_site import build
 
 FIXED = {("tokens", "text"), ("lookup", "step")}  # a text box; a draft with nothing to guess
 LESSONS = ["01", "04"]  # the one with the most frames, and the one with the largest
@@ -20,7 +21,7 @@ LESSONS = ["01", "04"]  # the one with the most frames, and the one with the lar
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
-    build(folder, LESSONS)
+    assert main(["site", str(folder), "--only", *LESSONS]) == 0
     return folder
 
 
@@ -42,6 +43,8 @@ def test_every_page_is_small_self_contained_linked_and_typeset(site, page):
         assert sum(file.stat().st_size for file in loaded) < 3_000_000
         links = page.locator("a").evaluate_all("links => links.map(a => a.href)")
         assert set(pages) <= {from_url(site, link) for link in links}
+        names = {f"{source.stem}.html" for source in course_sources()} | {"index.html"}
+        assert {from_url(site, link) for link in links} <= {site / name for name in names}
         assert not any(link.endswith(".ipynb") for link in links)
         assert page.locator("img").evaluate_all("images => images.every(i => i.naturalWidth > 0)")
         assert not any("$" in text for text in page.locator(".text_cell p").all_inner_texts())

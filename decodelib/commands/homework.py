@@ -1,30 +1,51 @@
 """decodelib homework"""
 
-import sys
+from collections.abc import Sequence
 from pathlib import Path
 
-from decodelib.teach.lessons import lesson_sources, write_if_absent
+import nbformat
+
+from decodelib.commands.authoring import chosen_sources
+from decodelib.teach.lessons import write_if_absent
 
 CONFIG = b"""c = get_config()  # noqa: F821
 c.CourseDirectory.course_id = "decoding"
 c.ExecutePreprocessor.timeout = 120  # seconds for a cell; the first one imports torch
 """
+GRADING = b"""
+# Grade misnamed, rearranged and resubmitted notebooks too, and end with a report.
+from decodelib.publish.grading import configure
+
+configure(get_config())
+"""
 
 
-def run(folder: Path) -> int:
-    try:
-        import nbformat
+def run(folder: Path, sources: Path | None, only: Sequence[str]) -> int:
+    chosen, folder = chosen_sources(sources, only), folder.expanduser()
 
-        from decodelib.teach.editions import homework
-    except ModuleNotFoundError as error:
-        print(f"{error}. In the course's folder, run: make instructor", file=sys.stderr)
-        return 1
-    folder = folder.expanduser()
-    write_if_absent(folder / "nbgrader_config.py", CONFIG)
-    written = 0
-    for source in lesson_sources():
-        path = folder / "source" / source.stem / f"{source.stem}.ipynb"
-        written += write_if_absent(path, nbformat.writes(homework(source)).encode())
-    print(f"{written} assignments added to {folder}; none overwritten.")
-    print("In that folder, try: nbgrader generate_assignment 03_temperature")
+    from decodelib.publish.homework import homework
+
+    config = folder / "nbgrader_config.py"
+    write_if_absent(config, CONFIG + GRADING)
+    if b"decodelib.publish.grading" not in config.read_bytes():
+        with config.open("ab") as file:
+            file.write(GRADING)
+        print(f"Added decodelib's grading to the end of {config}.")
+    added, differing = [], []
+    for source in chosen:
+        if notebook := homework(source):
+            path = folder / "source" / source.stem / f"{source.stem}.ipynb"
+            content = nbformat.writes(notebook).encode()
+            if write_if_absent(path, content):
+                added.append(source.stem)
+            elif path.read_bytes() != content:
+                differing.append(source.stem)
+    print(f"{len(added)} added to the assignments in {folder}; none overwritten.")
+    if differing:
+        print(
+            "These differ from their lessons. Move one's folder out of source/ to get it afresh:",
+            *differing,
+        )
+    if added:
+        print(f"In that folder, try: nbgrader generate_assignment {added[0]}")
     return 0

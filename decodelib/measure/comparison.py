@@ -1,7 +1,8 @@
 """Continue the same prompts under several strategies, and score the results alike."""
 
+import inspect
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from decodelib.decoding.beam import BeamSettings, search_together
@@ -15,7 +16,7 @@ from decodelib.rules.protocol import Rule
 
 @dataclass(frozen=True)
 class Beam:
-    """The one strategy that is not a list of rules."""
+    """Beam search, as a strategy."""
 
     beams: int
 
@@ -26,16 +27,37 @@ class Result:
     repetition: Estimate
     diversity: Estimate
     texts: list[str] = field(repr=False)
+    losses: list[float] = field(repr=False)  # each text's mean
     passages: list[Passage] = field(repr=False)  # whose prompts they continue
 
 
-Strategy = Sequence[Rule] | Beam | None  # None: what the passages' authors really wrote
+Writer = Callable[[list[str]], Sequence[str]]  # prompts -> their continuations
+Strategy = Sequence[Rule] | Beam | Writer | None  # None: what the passages' authors really wrote
 Written = tuple[list[int], float]  # a continuation, and its mean loss under the model
 
 
 def mean_loss(lm: LanguageModel, prompt: list[int], continuation: list[int]) -> float:
     """The average of -ln p over the continuation's tokens, under the model alone."""
     return -lm.score(prompt, continuation) / len(continuation)
+
+
+def written_by(writer: Writer, prompts: list[str]) -> list[str]:
+    try:
+        inspect.signature(writer).bind(prompts)
+    except TypeError:
+        raise TypeError(
+            "A strategy that is a function takes one list of prompts. Put a rule in a list: [rule]."
+        ) from None
+    result = writer(list(prompts))
+    texts = list(result) if isinstance(result, Iterable) and not isinstance(result, str) else []
+    if len(texts) != len(prompts) or not all(isinstance(text, str) and text for text in texts):
+        raise ValueError(
+            f"A strategy must return a list of {len(prompts)} strings, one for each prompt and "
+            f"none of them empty, not {result!r:.80}."
+        )
+    if all(map(str.startswith, texts, prompts)):
+        raise ValueError("Every text begins with its prompt. Return only the continuations.")
+    return texts
 
 
 def continuations(
@@ -45,6 +67,10 @@ def continuations(
     no_eos = MinLength(tokens)  # equal lengths, since a shorter text has less room to repeat
     if strategy is None:
         return [(p.continuation, mean_loss(lm, p.prompt, p.continuation)) for p in batch]
+    if callable(strategy):
+        texts = written_by(strategy, [lm.tokenizer.decode(prompt) for prompt in prompts])
+        cut = [lm.tokenizer.spell(text)[:tokens] for text in texts]
+        return [(ids, mean_loss(lm, prompt, ids)) for prompt, ids in zip(prompts, cut, strict=True)]
     if isinstance(strategy, Beam):
         searches = search_together(lm, prompts, BeamSettings([no_eos], strategy.beams, tokens))
         best = [search.hypotheses[0] for search in searches]
@@ -84,10 +110,20 @@ def compare(
             repetition=bootstrap([repetition(ids) for ids in texts]),
             diversity=bootstrap(diversity(texts)),
             texts=[lm.tokenizer.decode(ids) for ids in texts],
+            losses=list(losses),
             passages=list(passages),
         )
     progress("Done", 1.0)
     return results
+
+
+def perplexity_ratio(results: Mapping[str, Result], name: str, against: str) -> Estimate:
+    """One strategy's perplexity over another's, from their differences passage by passage."""
+    if missing := {name, against} - results.keys():
+        raise ValueError(f"There is no result for {missing.pop()!r}, only for {[*results]}.")
+    measured_on({each: results[each] for each in (name, against)})
+    pairs = zip(results[name].losses, results[against].losses, strict=True)
+    return Estimate(*map(math.exp, bootstrap([loss - other for loss, other in pairs])))
 
 
 def measured_on(results: Mapping[str, Result]) -> str:

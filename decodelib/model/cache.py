@@ -39,6 +39,9 @@ class KVCache:
         twin.store[..., : self.length, :] = self.store[..., : self.length, :]
         return twin
 
+    def __repr__(self) -> str:
+        return f"<a cache that holds {self.length} of {self.capacity} tokens>"
+
     def truncate(self, length: int) -> None:
         """Forget all but the first `length` tokens. Later appends overwrite the rest."""
         self.length = min(self.length, length)

@@ -1,1 +1,5 @@
-"""Pictures: HTML views, matplotlib figures, and the widgets that drive them."""
+"""Pictures: explorers, figures and what they are made of. The names are in __init__.pyi."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -128,7 +128,9 @@ def lines(
             axes.axvline(mark[0], color=GREY, linestyle=":", linewidth=2, label=mark[1])
         for text, point in (notes or {}).items():
             axes.plot(*point, "o", color="black", markersize=5)
-            offset, side = ((6, -20), "left") if notes_below else ((-6, 6), "right")
+            is_left = notes_below or point[0] < np.quantile(x, 0.25)  # so the text runs inwards
+            offset = (6 if is_left else -6, -20 if notes_below else 6)
+            side = "left" if is_left else "right"
             axes.annotate(text, point, offset, textcoords="offset points", ha=side)
         if len(series) > 1 or mark or level:
             figure.legend(loc="outside lower center", ncols=3, handlelength=2.6)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import ipywidgets as widgets
 
-from decodelib.measure.comparison import Result, measured_on
+from decodelib.measure.comparison import Result, measured_on, perplexity_ratio
 from decodelib.measure.texts import Estimate
 from decodelib.show.controls.stock import labelled
 from decodelib.show.figures import Plot, labelled_points
@@ -66,6 +66,22 @@ def results_table(results: Mapping[str, Result]) -> Picture:
         scroller("Scores", table(header, rows, kind="numbers scores")),
     )
     return Picture(html, "Table: our scores with 95% intervals, and the published ones")
+
+
+def paired_table(results: Mapping[str, Result], against: str = "people") -> Picture:
+    """Each strategy's perplexity as a multiple of one strategy's, on the same passages."""
+    rows = []
+    for name in results:
+        ratio = perplexity_ratio(results, name, against)
+        side = "more surprising" if ratio.low > 1 else "less surprising"
+        finding = "cannot tell" if ratio.low <= 1 <= ratio.high else side
+        rows += [] if name == against else [row(name, with_interval(ratio, 1, 2), finding)]
+    header = ["strategy", f"perplexity over that of {against}", "finding"]
+    html = join(
+        key(f"Paired on {measured_on(results)}, with 95% intervals."),
+        scroller("Ratios", table(header, rows, kind="numbers")),
+    )
+    return Picture(html, "Table: each perplexity as a ratio, with a paired 95% interval")
 
 
 def results_figure(results: Mapping[str, Result], marked: Sequence[str] = ()) -> Plot:

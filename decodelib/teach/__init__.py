@@ -1,1 +1,5 @@
-"""What the lessons need besides the subject: listings, checks, and the notebooks themselves."""
+"""What lessons need besides the subject: checks and listings. The names are in __init__.pyi."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

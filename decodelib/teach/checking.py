@@ -1,105 +1,98 @@
-"""Checks an exercise against cases that can be worked on paper, smallest first."""
+"""Checks an exercise: on paper, then on made-up cases, and in a project on GPT-2 as well."""
 
-import copy
-import importlib
-import pkgutil
-import traceback
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
-import numpy as np
-import torch
+from decodelib.teach.case import Case, Exercise
+from decodelib.teach.dice import Dice
+from decodelib.teach.exercises import all_exercises
+from decodelib.teach.judging import Answer, failure, fresh, outcome
+from decodelib.teach.solutions import reference
 
-from decodelib.teach import exercises
-
-
-@dataclass(frozen=True)
-class Case:
-    """Arguments, the right result, and what each well-known wrong result means."""
-
-    args: tuple[Any, ...]
-    expected: Any
-    about: str  # how to get it on paper: the advice for any other wrong result
-    mistakes: Mapping[str, Any] = field(default_factory=dict)  # advice -> the result that earns it
+MADE_UP = "This case is made up, to try what the ones on paper do not. Read the task again."
+PASSED: dict[str, Answer] = {}  # by name, the function that passed its latest check
 
 
-def all_exercises() -> dict[str, list[Case]]:
-    """Every exercise's cases, by the name of the function that the student writes."""
-    found: dict[str, list[Case]] = {}
-    for module in pkgutil.iter_modules(exercises.__path__, f"{exercises.__name__}."):
-        found |= importlib.import_module(module.name).EXERCISES
-    return found
+def check(
+    answer: Answer, graded: bool = False, *, cases: Sequence[Case] | str | None = None
+) -> None:
+    """Say whether an exercise is solved. Only homework, with `graded`, raises if it is not.
 
-
-def check(answer: Callable[..., Any], graded: bool = False) -> None:
-    """Say whether an exercise is solved. Only homework, with `graded`, raises if it is not."""
-    cases = all_exercises().get(getattr(answer, "__name__", ""))
-    if cases is None:
-        raise ValueError(
-            "check takes an exercise's function, under its original name: check(name)."
-        )
-    problem = next(filter(None, (failure(answer, case) for case in cases)), None)
+    `cases` are your own, or the name of one of the course's exercises: by default, the function's.
+    """
+    if not callable(answer) or not isinstance(graded, bool):
+        raise TypeError("Give check the function itself: check(name), or check(name, cases=[...]).")
+    name = cases if isinstance(cases, str) else getattr(answer, "__name__", "your function")
+    groups = course_cases(name) if cases is None or isinstance(cases, str) else own_cases(cases)
+    PASSED.pop(name, None)
+    with warnings.catch_warnings(record=True) as heard:  # nbgrader would count one as a failure
+        problem, passed = first_failure(answer, name, groups)
     if problem and graded:
         raise AssertionError(problem)
-    print(problem or f"✓ {answer.__name__} passes all {len(cases)} cases.")
+    print(problem or f"✓ {name} passes {passed}.")
+    if heard:
+        print(f"  Python also warned, which costs nothing: {heard[0].message}")
+    if not problem:
+        PASSED[name] = answer
 
 
-def failure(answer: Callable[..., Any], case: Case) -> str | None:
-    """What is wrong with the answer on one case, if anything."""
-    call = f"✕ {answer.__name__}({', '.join(map(argument, case.args))})"
-    args = copy.deepcopy(case.args)
-    try:
-        result = answer(*args)
-    except NotImplementedError:
-        return f"○ {answer.__name__}: not attempted. Replace its raise line, and run that cell."
-    except Exception as error:
-        lines = [call, f"raised {type(error).__name__}: {error}", failing_line(error), case.about]
-        return "\n  ".join(lines)
-    if not same(args, case.args):
-        return f"{call}\n  changed its argument. Work on a copy: the caller still needs it."
-    if same(result, case.expected):
-        return None
-    known = (advice for advice, wrong in case.mistakes.items() if same(result, wrong))
-    advice = next(known, "Is a return missing? " * (result is None) + case.about)
-    lines = [call, f"yours:    {shown(result)}", f"expected: {shown(case.expected)}", advice]
-    return "\n  ".join(lines)
+def solved(answer: Answer) -> bool:
+    """Whether this function has passed its check. If not, say what the cell is waiting for."""
+    if answer not in PASSED.values():
+        print(f"○ This cell runs your {getattr(answer, '__name__', 'answer')} once it has passed.")
+    return answer in PASSED.values()
 
 
-def failing_line(error: Exception) -> str:
-    """The last line of the student's own cell that ran."""
-    frames = traceback.extract_tb(error.__traceback__)[1:]  # the first frame is the check's
-    if not frames:
-        return "Keep the def line as it was given."
-    last = [frame for frame in frames if frame.filename == frames[0].filename][-1]
-    return f"at line {last.lineno}: {last.line}"
+def first_failure(
+    answer: Answer, name: str, groups: dict[str, Iterable[Case]]
+) -> tuple[str | None, str]:
+    """The first thing wrong, and a count of the cases that were passed before it."""
+    passed = []
+    for about, cases in groups.items():
+        count = 0
+        for case in cases:
+            if problem := failure(answer, name, case):
+                return problem, ""
+            count += 1
+        if count:
+            passed.append(about.format(count, "" if count == 1 else "s"))
+    return None, " and ".join(filter(None, [", ".join(passed[:-1]), passed[-1]]))
 
 
-def plain(value: Any) -> Any:
-    """Tensors, arrays and tuples as Python lists and numbers, so that any of them is accepted."""
-    if isinstance(value, torch.Tensor | np.ndarray | np.generic):
-        return value.tolist()
-    return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+def own_cases(cases: Iterable[Case]) -> dict[str, Iterable[Case]]:
+    listed = list(cases) if isinstance(cases, Iterable) else []
+    if not listed or not all(isinstance(case, Case) for case in listed):
+        raise TypeError("cases must be a list of one or more Case(args, expected, about).")
+    return {"{} case{}": listed}
 
 
-def same(a: Any, b: Any) -> bool:
-    a, b = plain(a), plain(b)
-    if isinstance(a, list) and isinstance(b, list):
-        return len(a) == len(b) and all(map(same, a, b))
-    if isinstance(a, int | float) and isinstance(b, float):
-        return bool(np.isclose(a, b, rtol=1e-3, atol=1e-4, equal_nan=True))
-    return bool(a == b)
+def course_cases(name: str) -> dict[str, Iterable[Case]]:
+    """Each group is worked out only once the answer has got that far."""
+    exercise = all_exercises().get(name)
+    if exercise is None:
+        raise ValueError(
+            f"The course has no exercise called {name}. Keep the name that the def line was "
+            "given, or for an exercise of your own pass cases=[Case(args, expected, about)]."
+        )
+
+    def watched(cases: Iterable[Case]) -> Iterator[Case]:
+        return (replace(case, watch=case.watch or exercise.watch) for case in cases)
+
+    def real() -> Iterator[Case]:
+        yield from watched(exercise.real())
+
+    return {
+        "{} case{} on paper": watched(exercise.paper),
+        "{} made-up one{}": made_up_cases(name, exercise),
+        "{} on GPT-2": real(),
+    }
 
 
-def shown(value: Any) -> str:
-    value = plain(value)
-    if isinstance(value, list):
-        return f"[{', '.join(map(shown, value[:20]))}{', ...' * (len(value) > 20)}]"
-    return f"{value:.4g}" if isinstance(value, float) else repr(value)
-
-
-def argument(value: Any) -> str:
-    """As the student could type it, to try the call again."""
-    if isinstance(value, torch.Tensor):
-        return f"torch.{' '.join(repr(value).split())}"
-    return repr(value)
+def made_up_cases(name: str, exercise: Exercise, seed: int = 0) -> Iterator[Case]:
+    dice, solution = Dice(f"{name} {seed}"), reference(name)
+    for round_ in range(exercise.rounds):
+        dice.size = 1 + 80 * round_**2 // exercise.rounds**2
+        args = exercise.made_up(dice)
+        expected = outcome(solution, fresh(args), exercise.watch)
+        yield Case(args, expected, MADE_UP, watch=exercise.watch)

@@ -16,8 +16,9 @@ def titled(thing: Any) -> str:
 
 def source(*objects: Any) -> None:
     """Display the source of functions, methods or classes, highlighted."""
-    code = "\n\n".join(map(titled, objects))
     names = ", ".join(each.__qualname__ for each in objects)
-    display(
-        {"text/markdown": f"```python\n{code}```", "text/plain": f"Source of {names}"}, raw=True
-    )
+    show_code("\n\n".join(map(titled, objects)), f"Source of {names}")
+
+
+def show_code(code: str, description: str) -> None:
+    display({"text/markdown": f"```python\n{code}```", "text/plain": description}, raw=True)

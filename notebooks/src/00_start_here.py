@@ -7,7 +7,7 @@
 #
 # After this lesson you can turn any text into tokens and back, say why a stray space derails a model, and draw the loop that every later lesson takes apart.
 #
-# *About 15 minutes. Downloads GPT-2 (550 MB) once, if it is not here yet. You need Python and a little probability.*
+# *About 15 minutes. Downloads GPT-2 (550 MB) once, if it is not here yet. You need Python and a little probability. If you have never used PyTorch, do the [primer on tensors](primer_tensors.ipynb) before lesson 01.*
 #
 # Run a cell with **Shift+Enter**, in order from the top. Until you do, the sliders are only pictures, and so they are again whenever you reopen a lesson: **Run All Cells**, in the **Run** menu, brings them back. At each **Predict**, make a guess before you run the next cell, and then open **Reveal**.
 
@@ -15,12 +15,16 @@
 from collections import Counter
 
 import decodelib as dl
-from decodelib.show.diagrams import loop_diagram
-from decodelib.show.explorers.start import tokens_explorer, two_prompts_explorer
-from decodelib.show.explorers.streaming import stream_explorer
-from decodelib.show.printing import print_tokens, print_top
-from decodelib.teach.checking import check
-from decodelib.teach.listing import source
+from decodelib.show import (
+    label,
+    loop_diagram,
+    print_tokens,
+    print_top,
+    stream_explorer,
+    tokens_explorer,
+    two_prompts_explorer,
+)
+from decodelib.teach import check, solved, source
 
 lm = dl.load("gpt2")
 
@@ -46,7 +50,7 @@ followers = Counter(words[i + 1] for i in range(len(words) - 1) if words[i] == "
 loop_diagram()
 
 # %% [markdown]
-# The text you start with is the *prompt*. The model turns it into scores, called *logits*. *Rules* reshape the scores, a *draw* picks one token, and the longer text goes round again. First, then: what is a token?
+# The text you start with is the *prompt*. The model turns it into scores, called *logits*. *Rules* reshape the scores, a *draw* picks one token, and the longer text goes round again. A model that is fed its own output like this is called *autoregressive*. First, then: what is a token?
 
 # %% [markdown]
 # ## Text becomes tokens
@@ -124,13 +128,15 @@ print(f"\n␣mat has {probs[mat]:.1%}, in place {(probs > probs[mat]).sum() + 1}
 two_prompts_explorer(lm, "The cat sat on the", "The cat sat on the ")
 
 # %% [markdown]
-# The right-hand side is nonsense, and the tokenizer is why. `␣floor` carries its own space, so it cannot follow another one. In training, a lone space came only before scraps that did not merge with it, such as `urn` and `iced`, so those are what the model expects. **End a prompt with a word, not a space.**
+# The right-hand side is nonsense, and the tokenizer is why. `␣floor` carries its own space, so after another one it would make a double space, which is possible but rare. In training, a lone space mostly came before scraps that did not merge with it, such as `urn` and `iced`, so those are what the model expects. **End a prompt with a word, not a space.**
 
 # %% tags=["claims"]
 assert (probs > probs[mat]).sum() + 1 == 31 and round(probs[mat].item(), 3) == 0.004
 assert probs.topk(5).values.sum() < 1 / 3
 spaced = dl.distribution(lm.logits("The cat sat on the ")[-1])
 assert not any(lm.tokenizer.decode([t]).startswith(" ") for t in spaced.topk(5).indices)
+floor = lm.tokenizer.encode(" floor")[0]
+assert 0 < spaced[floor] < probs[floor] / 100
 assert round(spaced[lm.tokenizer.encode("urn")[0]].item(), 2) == 0.65
 assert {"urn", "iced"} <= {lm.tokenizer.decode([t]) for t in spaced.topk(3).indices}
 
@@ -203,6 +209,46 @@ check(next_word_probs)
 # Collect `words[i]` for each `i` where the slice just before `i` equals `context`. Divide by how many you collected.
 
 # %% [markdown]
+# ### Play GPT-2 at guess-the-word
+#
+# `lm.logits(ids)[-1].tolist()` is a plain list with the model's score for each token that could follow `ids`. Write `guess_places(lm, ids)`. For each token after the first, find its place among the model's guesses, given only the tokens before it: 1 for the highest score, 2 for the next, and so on. Return the list of places. (The check uses toy models, so that it is quick.)
+
+
+# %% tags=["exercise"]
+def guess_places(lm, ids):
+    ### BEGIN SOLUTION
+    places = []
+    for t in range(1, len(ids)):
+        scores = lm.logits(ids[:t])[-1].tolist()
+        places.append(1 + sum(score > scores[ids[t]] for score in scores))
+    return places
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+check(guess_places)
+
+# %% [markdown] tags=["hint"]
+# There is no need to sort. Count the scores that are higher than the real token's, and add 1.
+
+# %% [markdown]
+# Once it passes, this cell runs it on GPT-2. Put in a sentence of your own.
+
+# %%
+if solved(guess_places):
+    ids = lm.tokenizer.encode("The cat sat on the unicycle and rode off into the sunset.")
+    for token, place in zip(ids[1:], guess_places(lm, ids), strict=True):
+        print(f"{label(lm.tokenizer, token):<10}{place:>6,}")
+
+# %% [markdown]
+# The small words are mostly among its first few guesses. Those that carry the news, such as "cat" and "rode", are far down the list.
+
+# %% tags=["claims"]
+places = dict(zip(map(lm.tokenizer.decode, zip(ids[1:])), guess_places(lm, ids), strict=True))
+assert max(places[word] for word in (" on", " the", " and")) <= 5 and places[" cat"] > 500
+assert min(places[word] for word in (" sat", " un", " rode")) > 100
+
+# %% [markdown]
 # ## Recap, and the road ahead
 #
 # - A model gives a probability for every token that could come next. Text comes from a loop around it.
@@ -216,6 +262,7 @@ check(next_word_probs)
 # | [06](06_kv_cache.ipynb), [09](09_batching_and_precision.ipynb), [10](10_speculative_decoding.ipynb) | How do we do it quickly? |
 # | [07](07_beam_search.ipynb), [08](08_stopping_and_streaming.ipynb), [11](11_constrained_decoding.ipynb) | How do we search, stop, and guarantee a format? |
 # | [12](12_prompts_and_chat.ipynb), [13](13_strategy_lab.ipynb) | Does it hold for chat models, and which settings should I use? |
+# | Projects [1](projects/1_decoder.ipynb), [2](projects/2_gpt2_and_cache.ipynb), [3](projects/3_beam_search.ipynb), [4](projects/4_speculation.ipynb) | Can I build it myself? |
 #
 # Each open lesson holds its own model, so close this tab when you move on.
 #

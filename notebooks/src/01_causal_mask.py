@@ -5,18 +5,15 @@
 #
 # After this lesson you can work out attention by hand, say exactly which entries the mask blocks, and show on the real model that a token has no effect on the ones before it.
 #
-# *About 25 minutes. Uses GPT-2; nothing new to download.*
+# *About 35 minutes. Uses GPT-2; nothing new to download.*
 
 # %%
 import torch
+from IPython.display import display
 
 import decodelib as dl
-from decodelib.model.gpt2 import Block, attention_weights
-from decodelib.show.diagrams import block_diagram
-from decodelib.show.explorers.attention import attention_explorer, edit_explorer
-from decodelib.show.figures import heatmaps
-from decodelib.teach.checking import check
-from decodelib.teach.listing import source
+from decodelib.show import attention_explorer, block_diagram, edit_explorer, heatmaps, lines
+from decodelib.teach import Block, attention_weights, check, solved, source
 
 lm = dl.load("gpt2")
 torch.set_printoptions(precision=3, sci_mode=False)
@@ -28,7 +25,7 @@ torch.set_printoptions(precision=3, sci_mode=False)
 #
 # $$w_i = \frac{e^{s_i}}{\sum_j e^{s_j}}$$
 #
-# Say the second of three tokens scores them 2, 5 and 7. The third lies in its future, so we replace that score by $-\infty$. (A *tensor* is PyTorch's array of numbers.)
+# Say the second of three tokens scores them 2, 5 and 7. The third lies in its future, so we replace that score by $-\infty$. (A *tensor* is PyTorch's array of numbers. The [primer](primer_tensors.ipynb) explains `dim`, `@` and the rest.)
 
 # %%
 print(torch.tensor([2.0, 5.0, 7.0]).softmax(dim=-1))
@@ -57,21 +54,38 @@ print("the lowest number in fp16:", torch.finfo(torch.float16).min)
 source(attention_weights)
 
 # %% [markdown]
-# `@` multiplies matrices, and the comments give shapes: $T$ queries by $S$ keys, which here are the same tokens. `mask` is `True` where looking is allowed. With all queries and keys at zero every score is equal, so we see the mask alone:
+# `@` multiplies matrices, and the comments give shapes: $T$ queries by $S$ keys, which here are the same tokens. `mask` is `True` where looking is allowed. Here are three tokens with made-up vectors, one in each row. Work out the result for "sat" before you read on.
 
 # %%
-q = k = torch.zeros(4, 8)  # 4 tokens, D = 8
-mask = torch.ones(4, 4, dtype=torch.bool).tril()  # the lower triangle, diagonal included
-heatmaps(
-    ["The", "cat", "sat", "down"],
-    {
-        "Encoder: no mask": attention_weights(q, k, None),
-        "Decoder: causal mask": attention_weights(q, k, mask),
-    },
-)
+q = torch.tensor([[0.0, 0, 2, 2], [0, 2, 2, 0], [2, 2, 0, 0]])  # The, cat, sat; D = 4
+k = torch.tensor([[0.0, 0, 1, 0], [1, 1, 0, 0], [1, 0, 0, 1]])
+v = torch.tensor([[10.0, 0], [0, 10], [10, 10]])  # shorter, to save arithmetic
+mask = torch.ones(3, 3, dtype=torch.bool).tril()  # the lower triangle, diagonal included
+
+weights = attention_weights(q, k, mask)
+print("the weights of sat:", weights[2])
+print("its result:        ", weights[2] @ v)
 
 # %% [markdown]
-# Read along a row. On the left, every token draws on all four. That suits an *encoder* such as BERT, whose job is to represent a finished text. On the right is a *decoder* such as GPT-2: a token draws on **itself and the past**. The blocked region lies strictly above the diagonal. A position may see its own token, since what it must guess is the one after.
+# 1. The query of "sat" is (2, 2, 0, 0). Its dot products with the three keys are 0, 4 and 2.
+# 2. Divided by $\sqrt{4}$, the scores are 0, 2 and 1.
+# 3. $e^0$, $e^2$ and $e^1$ are 1, 7.39 and 2.72, which add up to 11.11. So the weights are 0.09, 0.665 and 0.245.
+# 4. The result is 0.09 × (10, 0) + 0.665 × (0, 10) + 0.245 × (10, 10) = (3.35, 9.1).
+#
+# The query matched the key of "cat" best, so the result is mostly the value of "cat". Here is the whole table, without the mask and with it:
+
+# %%
+tables = {"Encoder: no mask": attention_weights(q, k, None), "Decoder: causal mask": weights}
+heatmaps(["The", "cat", "sat"], tables)
+
+# %% [markdown]
+# Read along a row. On the left, every token draws on all three. That suits an *encoder* such as BERT, whose job is to represent a finished text. On the right is a *decoder* such as GPT-2: a token draws on **itself and the past**. The blocked region lies strictly above the diagonal, so the last row is the same in both. A position may see its own token, since what it must guess is the one after.
+
+# %% tags=["claims"]
+assert (q[2] @ k.T).tolist() == [0, 4, 2]
+assert torch.allclose(weights[2], torch.tensor([0.09, 0.665, 0.245]), atol=5e-4)
+assert torch.allclose(weights[2] @ v, torch.tensor([3.35, 9.1]), atol=5e-3)
+assert torch.equal(tables["Encoder: no mask"][2], weights[2])
 
 # %% [markdown]
 # ## Explore: GPT-2's real attention
@@ -118,6 +132,34 @@ source(Block.forward)
 
 # %% [markdown]
 # The two lines with `x +` are the diagram; `cache`, `last` and `dropout` belong to later lessons. Only `attn` is given the mask, because **attention is the only place where positions meet**. Mask it in every block, and nothing can travel backwards.
+
+# %% [markdown]
+# ## Where queries, keys and values come from
+#
+# One learned matrix, `c_attn`, turns each position's 768 numbers into 3 × 768: a long query, a long key and a long value. Each of those is then cut into 12 pieces of $D = 64$, and **a head is just one such piece**. We can compute head 1 of the first layer ourselves:
+
+# %%
+ids = torch.tensor(lm.tokenizer.encode("The cat sat on the mat"))
+block = lm.net.h[0]
+x = lm.net.wte(ids) + lm.net.wpe(torch.arange(6))  # (6, 768): token plus place
+long_q, long_k, long_v = block.attn.c_attn(block.ln_1(x)).split(768, dim=-1)
+q, k, v = long_q[:, 64:128], long_k[:, 64:128], long_v[:, 64:128]  # head 0 has 0:64
+
+weights = attention_weights(q, k, torch.ones(6, 6, dtype=torch.bool).tril())
+models_own = lm.net.attention_maps(ids[None])[0, 0, 1]  # layer 0, the one text, head 1
+print("the model's own weights:", torch.allclose(weights, models_own, atol=1e-4))
+print("the head's result:      ", tuple((weights @ v).shape))
+
+# %% [markdown]
+# They are the weights that the explorer shows. Each head returns 64 numbers for each position. The twelve results are put side by side, which makes 768 again, and one more learned matrix mixes them into what attention adds to the vector.
+
+# %% tags=["claims"]
+heads = [each.view(6, 12, 64).transpose(0, 1) for each in (long_q, long_k, long_v)]
+triangle = torch.ones(6, 6, dtype=torch.bool).tril()
+side_by_side = torch.cat(list(attention_weights(*heads[:2], triangle) @ heads[2]), dim=-1)
+added = block.attn(block.ln_1(x)[None], triangle, None, None)[0]
+assert torch.allclose(block.attn.c_proj(side_by_side), added, atol=1e-3)
+assert torch.allclose(weights, models_own, atol=1e-4)
 
 # %% [markdown]
 # ## Explore: can the future leak?
@@ -198,6 +240,41 @@ check(mask_afterwards)
 
 # %% [markdown] tags=["hint"]
 # In the softmax formula, masking removes terms from the sum underneath. The ratios between the weights that remain do not change.
+
+# %% [markdown]
+# ### Find the head yourself
+#
+# For a list of `T` ids, `lm.net.attention_maps(torch.tensor([ids]))` returns every weight, with shape `(layers, 1, heads, T, T)`. Write `looking_back(lm, ids)`, which returns a `(layers, heads)` tensor: the weight that each head gives to the token just before, averaged over all positions but the first.
+
+
+# %% tags=["exercise"]
+def looking_back(lm, ids):
+    ### BEGIN SOLUTION
+    maps = lm.net.attention_maps(torch.tensor([ids]))[:, 0]  # (layers, heads, T, T)
+    return sum(maps[:, :, t, t - 1] for t in range(1, len(ids))) / (len(ids) - 1)
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+check(looking_back)
+
+# %% [markdown] tags=["hint"]
+# Row `t`, column `t - 1` is one weight for every head at once: `maps[:, :, t, t - 1]`.
+
+# %% [markdown]
+# Once it passes, this cell searches all 144 heads with it.
+
+# %%
+if solved(looking_back):
+    scores = looking_back(lm, lm.tokenizer.encode("Rain is likely in the north by this evening."))
+    series = {"the layer's best head": scores.amax(dim=-1), "its average": scores.mean(dim=-1)}
+    display(lines(range(12), series, "Who looks at the previous token?", "layer", "mean weight"))
+
+# %% [markdown]
+# The peak at layer 4 is head 11, which the explorer opened on, found here on another text.
+
+# %% tags=["claims"]
+assert divmod(scores.argmax().item(), 12) == (4, 11)
 
 # %% [markdown]
 # ## Recap

@@ -12,13 +12,11 @@ import math
 
 import torch
 import torch.nn.functional as F
+from IPython.display import display
 
 import decodelib as dl
-from decodelib.model.gpt2 import GPT2, Config, untrained
-from decodelib.show.explorers.slicing import loop_explorer, position_explorer
-from decodelib.show.printing import print_top
-from decodelib.teach.checking import check
-from decodelib.teach.listing import source
+from decodelib.show import lines, loop_explorer, position_explorer, print_top
+from decodelib.teach import GPT2, Config, check, solved, source, untrained
 
 lm = dl.load("gpt2")
 torch.set_printoptions(precision=3, sci_mode=False)
@@ -104,7 +102,7 @@ for _ in range(30):
 print(lm.tokenizer.decode(tokens))
 
 # %% [markdown]
-# Those three lines are a complete text generator. It is grammatical, it gives the same text every time, and it has already started to repeat itself. `dl.generate` is this loop with the rest of the course added.
+# Those three lines are a complete text generator. It is grammatical, it gives the same text every time, and it has already started to repeat itself. Each token is fed back in to get the next, which is what *autoregressive* means. `dl.generate` is this loop with the rest of the course added; lesson 09 shows its code.
 
 # %% tags=["claims"]
 assert last.max() < -50
@@ -159,7 +157,23 @@ print(f"loss {noisy_loss:.1f}")
 print(f"the top token changes at about {round(changed, 1):.0%} of the positions")
 
 # %% [markdown]
-# The loss is only somewhat worse, so the text still looks fine and the bug goes unnoticed. But the top token changes often, and differently on every run: "greedy" is no longer repeatable. Dropout is the whole cause. LayerNorm is sometimes blamed, but it remembers nothing from earlier inputs and works the same in both modes.
+# The loss is only somewhat worse, but the top token changes often. Here is the greedy loop run twice in training mode:
+
+# %%
+texts = []
+lm.net.train()
+try:
+    for run in (1, 2):
+        tokens = lm.tokenizer.encode("I enjoy walking with my cute dog")
+        for _ in range(14):
+            tokens.append(lm.net(torch.tensor([tokens]))[0, -1, :].argmax().item())
+        texts.append(lm.tokenizer.decode(tokens))
+        print(f"with dropout, run {run}: {texts[-1]!r}")
+finally:
+    lm.net.eval()
+
+# %% [markdown]
+# Either text could pass for the model's, so the bug goes unnoticed. But they differ: "greedy" is no longer repeatable. Dropout is the whole cause. LayerNorm is sometimes blamed, but it remembers nothing from earlier inputs and works the same in both modes.
 #
 # **The second slip** is weights that never got loaded. **Predict:** what is the loss of a GPT-2 with random weights?
 
@@ -172,10 +186,27 @@ print(f"even odds for every token: {math.log(50257):.3f}")
 print(f"untrained GPT-2:           {random_loss:.1f}")
 
 # %% [markdown] tags=["reveal"]
-# Even odds would give $-\ln(1/V) = \ln V$. The untrained model is near that, but a little *worse*: its logits are not equal but random, so it has opinions, and they are baseless. Logits of spread $\sigma$ add about $\sigma^2/2$ to the loss. Each logit here adds up 768 random terms of spread 0.02, so $\sigma = 0.02\sqrt{768} = 0.55$, which predicts 10.98. If you ever see a loss near 11 from GPT-2, check the weights.
+# Even odds would give $-\ln(1/V) = \ln V$. The untrained model is near that, but a little *worse*: its logits are not equal but random, so it has opinions, and they are baseless. If you ever see a loss near 11 from GPT-2, check the weights.
+
+# %% [markdown]
+# Why should random opinions do worse than none? Take two tokens, either of which is as likely to come. Even odds cost $-\ln 0.5 = 0.69$. A model that says 0.9 and 0.1 at random pays 0.11 when it is lucky and 2.30 when it is not, which averages 1.20. A wrong guess costs more than a right one saves.
+#
+# The stronger the opinions, the greater the cost. We can try it, on logits that are pure noise of a given *spread* (their standard deviation, $\sigma$):
+
+# %%
+noise, extra = torch.randn(100, 50257), {}
+for spread in (0.25, 0.55, 1.0):
+    extra[spread] = -(spread * noise).log_softmax(dim=-1).mean().item() - math.log(50257)
+    print(f"spread {spread:.2f} adds {extra[spread]:.2f} to the loss")
+
+# %% [markdown]
+# Each is half the square of the spread, $\sigma^2/2$. The untrained GPT-2's logits have a spread of 0.55, so it pays about 0.15 more than even odds.
 
 # %% tags=["claims"]
-assert abs(random_loss - 10.98) < 0.06
+assert abs(random_loss - 10.98) < 0.06 and texts[0] != texts[1]
+assert all(abs(cost - spread**2 / 2) < 0.005 for spread, cost in extra.items())
+assert abs(untrained(sizes, seed=0, spread=0.02)(ids[:, :50]).std() - 0.55) < 0.02
+assert round(-(math.log(0.9) + math.log(0.1)) / 2, 2) == 1.2
 ids = torch.tensor([lm.tokenizer.encode(text)])
 assert 0 < noisy_loss - loss(lm.net) < 0.6 and changed > 0.15 and not lm.net.training
 
@@ -221,6 +252,44 @@ check(text_log_prob)
 
 # %% [markdown] tags=["hint"]
 # Probabilities multiply, so their logs add. Mind which row scores which token; the last row is not used.
+
+# %% [markdown]
+# ### How close was the race?
+#
+# Write `greedy_leads(lm, ids, steps)`, which runs the greedy loop for `steps` steps after the list `ids`. Return a list with, for each step, how far the top logit was ahead of the second. `lm.logits(ids)` gives the `(T, V)` logits.
+
+
+# %% tags=["exercise"]
+def greedy_leads(lm, ids, steps):
+    ### BEGIN SOLUTION
+    leads = []
+    for _ in range(steps):
+        values, tokens = lm.logits(ids)[-1].topk(2)
+        leads.append((values[0] - values[1]).item())
+        ids = ids + [tokens[0].item()]
+    return leads
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+check(greedy_leads)
+
+# %% [markdown] tags=["hint"]
+# `.topk(2)` returns the two largest values, and their ids. `ids = ids + [token]` makes a new list, where `append` would change the caller's.
+
+# %% [markdown]
+# Once it passes, this cell runs it on the dog.
+
+# %%
+if solved(greedy_leads):
+    leads = greedy_leads(lm, lm.tokenizer.encode("I enjoy walking with my cute dog"), 45)
+    display(lines(range(1, 46), {"lead": leads}, "Greedy grows surer", "step", "lead in logits"))
+
+# %% [markdown]
+# Early on, some steps are nearly ties, which is why a little dropout can change the text. Once the text repeats itself, the leads are far larger.
+
+# %% tags=["claims"]
+assert min(leads[:15]) < 0.2 and sum(leads[-10:]) > 2 * sum(leads[:10])
 
 # %% [markdown]
 # ## Recap

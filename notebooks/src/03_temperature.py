@@ -14,12 +14,14 @@ import random
 import torch
 
 import decodelib as dl
-from decodelib.show.explorers.temperature import draw_explorer, temperature_explorer
-from decodelib.show.explorers.texts import temperature_texts_explorer
-from decodelib.show.figures import lines
-from decodelib.show.labels import label
-from decodelib.teach.checking import check
-from decodelib.teach.listing import source
+from decodelib.show import (
+    draw_explorer,
+    label,
+    lines,
+    temperature_explorer,
+    temperature_texts_explorer,
+)
+from decodelib.teach import check, solved, source
 
 lm = dl.load("gpt2")
 torch.set_printoptions(precision=3, sci_mode=False)
@@ -304,6 +306,46 @@ check(temperature_for)
 
 # %% [markdown] tags=["hint"]
 # Entropy only ever rises with `T`. Try the middle of the range, keep the half that holds the answer, and repeat 40 times.
+
+# %% [markdown]
+# ### Write with it
+#
+# Write `sample_ids(lm, ids, T, us)`, which continues the list `ids` by one token for each uniform number in `us`, at a temperature `T > 0`. Return the list of new ids. Use `lm.logits(ids)` and `dl.draw(probs, u)`.
+
+
+# %% tags=["exercise"]
+def sample_ids(lm, ids, T, us):
+    ### BEGIN SOLUTION
+    written = []
+    for u in us:
+        probs = (lm.logits(ids + written)[-1] / T).softmax(dim=-1)
+        written.append(dl.draw(probs, u))
+    return written
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+check(sample_ids)
+
+# %% [markdown] tags=["hint"]
+# It is lesson 02's loop, with a division, a softmax and a draw in place of `argmax`.
+
+# %% [markdown]
+# Once it passes, you can do what no seed allows: choose the luck. This cell uses one $u$ for every step.
+
+# %%
+if solved(sample_ids):
+    ids = lm.tokenizer.encode("The future of artificial intelligence is")
+    written = {u: sample_ids(lm, ids, 1.0, [u] * 14) for u in (0.0, 0.3, 0.6, 0.95)}
+    for u, tokens in written.items():
+        print(f"u = {u:<5}{lm.tokenizer.decode(tokens)!r}")
+
+# %% [markdown]
+# The line has the likeliest token first, so $u = 0$ is greedy decoding. At 0.95 every token comes from far down the tail. An ordinary sample mixes both kinds.
+
+# %% tags=["claims"]
+assert written[0.0] == dl.generate(lm, ids, [dl.Temperature(0)], 14).tokens
+assert lm.score(ids, written[0.95]) < 4 * lm.score(ids, written[0.0])
 
 # %% [markdown]
 # ## Recap

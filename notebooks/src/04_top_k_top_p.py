@@ -9,14 +9,18 @@
 
 # %%
 import torch
+from IPython.display import display
 
 import decodelib as dl
-from decodelib.show.explorers.filters import filters_explorer
-from decodelib.show.explorers.texts import filtered_texts_explorer
-from decodelib.show.figures import lines
-from decodelib.show.printing import print_tokens
-from decodelib.teach.checking import check
-from decodelib.teach.listing import source
+from decodelib.show import (
+    Dial,
+    filtered_texts_explorer,
+    filters_explorer,
+    label,
+    lines,
+    print_tokens,
+)
+from decodelib.teach import check, solved, source
 
 lm = dl.load("gpt2")
 torch.set_printoptions(precision=3, sci_mode=False)
@@ -177,12 +181,26 @@ filters_explorer(lm, temperature=1.0, min_p=0.05, typical=1.0)
 filtered_texts_explorer(lm)
 
 # %% [markdown] tags=["reveal"]
-# Top-p. At $T = 1.5$ it admits thousands of tokens. With this seed it removes none of the winners, and writes the very same nonsense as no filter at all. Top-k ignores the heat, and min-p judges each token against the leader, so a fat tail cannot talk its way past either.
+# Top-p. At $T = 1.5$ it admits thousands of tokens. With this seed it removes none of the winners, and writes the very same nonsense as no filter at all. Top-k keeps the same tokens at any heat. Min-p lets more in as the heat rises, but far fewer than top-p does.
 
 # %% [markdown]
-# One sample proves little, so try other seeds. Lesson 13 shows how to measure such differences.
+# Heat narrows the gaps between logits, so more tokens come within reach of the leader. On the flat prompt:
+
+# %%
+kept = {
+    rule: [survivors(flat, [dl.Temperature(T), rule]) for T in (1, 1.5, 2)]
+    for rule in (dl.TopK(20), dl.MinP(0.1), dl.TopP(0.9))
+}
+for rule, counts in kept.items():
+    print(f"{rule!s:<12} keeps {counts} at T = 1, 1.5 and 2")
+
+# %% [markdown]
+# So min-p widens too, only from a much smaller start. Its authors report that it writes better at high temperatures. A published rebuttal went through their evidence again, and found no advantage over the other filters. One sample settles nothing either way: try other seeds, and see lesson 13 for how to measure such differences.
 
 # %% tags=["claims"]
+by_k, by_min_p, by_top_p = kept.values()
+assert by_k == [20] * 3 and 2 * by_min_p[0] < by_min_p[1] < by_min_p[2] / 2
+assert all(10 * few < many for few, many in zip(by_min_p, by_top_p, strict=True))
 assert dl.distribution(flat, [dl.Typical(0.5)])[flat.argmax()] == 0
 hot = list(filtered_texts_explorer(lm).data.values())
 free, top_k, top_p, min_p = (-trace.log_prob / len(trace.steps) for trace in hot)
@@ -233,11 +251,57 @@ check(epsilon)
 # `logits.masked_fill(condition, -torch.inf)` returns a copy. What if even the leader is below the floor?
 
 # %% [markdown]
-# Once it passes, your function works wherever the library's rules do. Try `filters_explorer(lm, rules=[epsilon])` or `dl.generate(lm, "Once upon a time", [epsilon])`.
+# Once it passes, your function works wherever the library's rules do, as in `dl.generate(lm, "Once upon a time", [epsilon])`. A `Dial` gives its setting a slider:
+
+# %%
+floor = Dial(epsilon, "floor", low=0, high=0.1, step=0.002)
+if solved(epsilon):
+    display(filters_explorer(lm, rules=[floor], temperature=1.0))
+
+# %% [markdown]
+# At a floor of 0.1, not even the leader on the right clears it, and it survives alone.
 
 # %% tags=["claims"]
-assert "epsilon" in filters_explorer(lm, rules=[epsilon]).html
+assert "epsilon" in filters_explorer(lm, rules=[floor], temperature=1.0).html
+assert flat.softmax(dim=-1).max() < 0.1 and survivors(flat, floor.rules(0.1)) == 1
 assert dl.generate(lm, "Once upon a time", [epsilon], max_new_tokens=3).tokens
+
+# %% [markdown]
+# ### The nucleus breathes
+#
+# Write `nucleus_sizes(lm, ids, p)`, which returns a list with the number of tokens that top-p keeps after each token of `ids`, the last included. `lm.logits(ids)` gives all the rows at once. You may use `dl.distribution` and `dl.TopP` here.
+
+
+# %% tags=["exercise"]
+def nucleus_sizes(lm, ids, p):
+    ### BEGIN SOLUTION
+    return [int((dl.distribution(row, [dl.TopP(p)]) > 0).sum()) for row in lm.logits(ids)]
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+check(nucleus_sizes)
+
+# %% [markdown] tags=["hint"]
+# Loop over the rows of the logits, and count the probabilities that are not 0.
+
+# %% [markdown]
+# Once it passes, this cell follows the nucleus along a sentence.
+
+# %%
+if solved(nucleus_sizes):
+    ids = lm.tokenizer.encode("The President of the United States said on Tuesday that he would go")
+    sizes = nucleus_sizes(lm, ids, 0.9)
+    ends = (sizes.index(min(sizes)), sizes.index(max(sizes)))
+    notes = {f"after {label(lm.tokenizer, ids[t])}": (t, sizes[t]) for t in ends}
+    title = "Top-p 0.9 along one sentence"
+    display(lines(range(len(ids)), {"kept": sizes}, title, "position", "tokens", "y", notes=notes))
+
+# %% [markdown]
+# Within one sentence it runs from a single token to thousands. No fixed $k$ could follow that.
+
+# %% tags=["claims"]
+assert min(sizes) == 1 and max(sizes) > 2000
 
 # %% [markdown]
 # ## Recap
@@ -246,9 +310,9 @@ assert dl.generate(lm, "Once upon a time", [epsilon], max_new_tokens=3).tokens
 # |---|---|---|
 # | top-k | a fixed number | too many when peaked, too few when flat |
 # | top-p | a fixed share | a fat tail, as after high $T$ |
-# | min-p | those near the leader | can cut much of a flat distribution |
+# | min-p | those near the leader | can cut much of a flat distribution; widens with $T$ |
 # | typical | those near the entropy | can drop the best token |
 #
 # The same settings in another order are another sampler. Cut too hard and the text starts to loop, which is the subject of [lesson 05](05_repetition.ipynb).
 #
-# **Sources.** Top-k: Fan, Lewis and Dauphin (2018), *Hierarchical Neural Story Generation*. Top-p: Holtzman et al. (2020), *The Curious Case of Neural Text Degeneration*. Meister et al. (2023), *Locally Typical Sampling*. Min-p: Nguyen et al. (2025), *Turning Up the Heat*. Epsilon: Hewitt, Manning and Liang (2022), *Truncation Sampling as Language Model Desmoothing*.
+# **Sources.** Top-k: Fan, Lewis and Dauphin (2018), *Hierarchical Neural Story Generation*. Top-p: Holtzman et al. (2020), *The Curious Case of Neural Text Degeneration*. Meister et al. (2023), *Locally Typical Sampling*. Min-p: Nguyen et al. (2025), *Turning Up the Heat*, and the rebuttal: Schaeffer, Kazdan and Denisov-Blanch (2025), *Min-p, Max Exaggeration*. Epsilon: Hewitt, Manning and Liang (2022), *Truncation Sampling as Language Model Desmoothing*.

@@ -11,10 +11,8 @@
 import torch
 
 import decodelib as dl
-from decodelib.show.explorers.repetition import penalty_explorer, surprisal_explorer
-from decodelib.show.figures import lines
-from decodelib.teach.checking import check
-from decodelib.teach.listing import source
+from decodelib.show import lines, penalty_explorer, surprisal_explorer
+from decodelib.teach import check, solved, source
 
 lm = dl.load("gpt2")
 torch.set_printoptions(precision=3, sci_mode=False)
@@ -235,7 +233,48 @@ def recent_penalty(logits, history, a=1.0, window=20):
 check(recent_penalty)
 
 # %% [markdown] tags=["hint"]
-# Start from `logits.clone()`. When it passes, try `surprisal_explorer(lm, rules=[recent_penalty])`.
+# Start from `logits.clone()`. When it passes, try `surprisal_explorer(lm, rules=[recent_penalty])`, which applies it before the sliders' rules.
+
+# %% [markdown]
+# ### How soon does it loop?
+#
+# Write `first_repeat(lm, ids, n, limit)`. It decodes greedily after the list `ids`, until a new token completes a run of `n` ids that has occurred before, in the prompt or since. Return how many new tokens that took, or `limit` if that many are not enough. `lm.logits(ids)[-1]` gives the next logits.
+
+
+# %% tags=["exercise"]
+def first_repeat(lm, ids, n, limit):
+    ### BEGIN SOLUTION
+    text = list(ids)
+    for count in range(1, limit):
+        text.append(lm.logits(text)[-1].argmax().item())
+        if any(text[i : i + n] == text[-n:] for i in range(len(text) - n)):
+            return count
+    return limit
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+check(first_repeat)
+
+# %% [markdown] tags=["hint"]
+# After each new token, only the last `n` ids can be a new repeat. Compare them with every run that starts earlier.
+
+# %% [markdown]
+# Once it passes, this cell tries it on a few prompts. Add your own.
+
+# %%
+if solved(first_repeat):
+    prompts = ["My favourite food is", "Once upon a time", "In 1969,", "The recipe calls for"]
+    counts = [first_repeat(lm, lm.tokenizer.encode(prompt), 4, 60) for prompt in prompts]
+    for prompt, count in zip(prompts, counts, strict=True):
+        print(f"{prompt:<22}{'█' * count} {count}")
+
+# %% [markdown]
+# None of these lasts 60 tokens before it says the same four tokens again.
+
+# %% tags=["claims"]
+assert max(counts) < 60
+assert surprisal_explorer(lm, rules=[recent_penalty]).data.text != looped.text
 
 # %% [markdown]
 # ## Recap

@@ -12,15 +12,12 @@ from functools import partial
 
 import numpy as np
 import torch
+from IPython.display import display
 
 import decodelib as dl
-from decodelib.measure.timing import race
-from decodelib.model.cache import KVCache
-from decodelib.model.gpt2 import attention_weights
-from decodelib.show.explorers.cache import memory_explorer, race_explorer
-from decodelib.show.figures import fitted_timings
-from decodelib.teach.checking import check
-from decodelib.teach.listing import source
+from decodelib import race
+from decodelib.show import fitted_timings, lines, memory_explorer, race_explorer
+from decodelib.teach import KVCache, attention_weights, check, solved, source
 
 lm = dl.load("gpt2")
 
@@ -130,7 +127,7 @@ ratio = np.median(seconds["Without the cache"][-1]) / np.median(seconds["With th
 print(f"at 768 tokens, the cached step was {ratio:.0f} times as fast")
 
 # %% [markdown]
-# Even at full length, attention is under a fifth of the arithmetic. With the cache, the line is nearly level; its slight slope is the $O(T)$ of reading the cache. In models that read 100,000 tokens, that slope becomes the main cost.
+# Even at full length, attention is under a fifth of the arithmetic. With the cache, the line is nearly level, and the dots scatter too much to show whether it rises. Counting settles it: at 768 tokens a step reads 57 MB of cache beside 498 MB of weights, so the $O(T)$ adds only about a tenth. At 100,000 tokens the cache would be 7 GB, and the main cost.
 #
 # The cached step does hundreds of times less arithmetic, yet is only tens of times faster. Lesson 09 finds out where the rest went.
 
@@ -142,13 +139,15 @@ assert dense == sum(
     for m in (block.attn.c_attn, block.attn.c_proj, block.mlp.c_fc, block.mlp.c_proj)
 )
 assert cache.store.nbytes / 769 == 72 * 1024
+assert round(768 * 72 * 1024 / 1e6) == 57 and round(100_000 * 72 * 1024 / 1e9) == 7
+assert round(sum(weight.nbytes for weight in lm.net.parameters()) / 1e6) == 498
 
 # %% [markdown]
 # ## Explore: the price is memory
 #
-# The cache holds a key and a value for every layer, head and token, of every text being written. Each head's vectors have 64 numbers here. fp32, fp16 and int8 store a number in 4, 2 and 1 bytes.
+# The cache holds a key and a value for every layer, head and token, of every text being written. In GPT-2 each head's vectors have 64 numbers. fp32, fp16 and int8 store a number in 4, 2 and 1 bytes.
 #
-# **Predict:** set 32 layers, width 4,096, 4,096 tokens and fp16, the shape of a 7-billion-weight model. How big is the cache? How many users at once (**Batch**) before it outweighs the model?
+# **Predict:** set 32 layers, width 4,096, heads of 128, 4,096 tokens and fp16, the shape of a 7-billion-weight model. How big is the cache? How many users at once (**Batch**) before it outweighs the model?
 
 # %%
 memory_explorer()
@@ -157,17 +156,20 @@ memory_explorer()
 # 2 GiB for one user, and a batch of 8 already needs more than the weights. The weights are shared by everyone; the cache is not.
 
 # %% [markdown]
-# You can type any number beside a slider. Now lower **KV heads**. In *grouped-query attention* several query heads share one set of keys and values, which shrinks the cache by that factor. It is a choice made in training, and many recent models make it.
+# You can type any number beside a slider. Now lower **KV heads** from all 32 to 8, which leaves a quarter. In *grouped-query attention* several query heads share one set of keys and values, which shrinks the cache by that factor. It is a choice made in training, and many recent models make it.
 #
 # FlashAttention is sometimes listed as another way to shrink the cache. It is not: it computes exact attention without storing the table of weights, and every key and value stays.
 
 # %% tags=["claims"]
 sizes = memory_explorer()
-for name, value in {"layers": 32, "width": 4096, "length": 4096, "number_bytes": 2}.items():
+shape = {"layers": 32, "width": 4096, "head_size": 128, "length": 4096, "number_bytes": 2}
+for name, value in shape.items():
     sizes.controls[name].value = value
 assert ">2.0 GiB<" in sizes.html and ">12.4 GiB<" in sizes.html
 sizes.controls["batch"].value = 8
 assert "With 8 texts, the cache is 1.29 times the weights" in sizes.html
+sizes.controls["shared"].value = 8
+assert ">4.0 GiB<" in sizes.html and "of 32 heads" in sizes.html
 
 # %% [markdown]
 # ## Exercises
@@ -214,12 +216,54 @@ check(chunk_mask)
 # Row 0 is not position 0: it is position `cached`. Compare positions, not row and column numbers.
 
 # %% [markdown]
+# ### Write with the cache
+#
+# Write `cached_greedy(lm, ids, steps)`, which returns the list of the next `steps` greedy ids (at least 1), and reads no position twice. `lm.net.new_cache(rows=1, capacity=n)` makes a cache for `n` tokens. `lm.net(torch.tensor([new_ids]), cache)` adds to it, and returns the `(1, T, V)` logits of the new ids.
+
+
+# %% tags=["exercise"]
+def cached_greedy(lm, ids, steps):
+    ### BEGIN SOLUTION
+    cache = lm.net.new_cache(rows=1, capacity=len(ids) + steps - 1)
+    unread, written = ids, []
+    for _ in range(steps):
+        unread = [lm.net(torch.tensor([unread]), cache)[0, -1].argmax().item()]
+        written += unread
+    return written
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+check(cached_greedy)
+
+# %% [markdown] tags=["hint"]
+# The first pass is the prefill, and gets the whole prompt. Each later one gets a list of one id.
+
+# %% [markdown]
+# Once it passes, this cell races your loop against the library's, with its cache off.
+
+# %%
+if solved(cached_greedy):
+    ids, counts = lm.tokenizer.encode("It was a dark and stormy night, and " * 5), [4, 8, 16]
+    slow = partial(dl.generate, lm, ids, [dl.Temperature(0)], use_cache=False)
+    loops = {"yours": partial(cached_greedy, lm, ids), "with no cache": slow}
+    times = race({(name, n): partial(loops[name], n) for name in loops for n in counts}, 1, 0)
+    seconds = {name: [times[name, n] for n in counts] for name in loops}
+    display(lines(counts, seconds, "The same text, two ways", "new tokens", "seconds"))
+
+# %% [markdown]
+# Both pay for the prompt once. After that, yours pays for one position at each step, and the other for the whole text again.
+
+# %% tags=["claims"]
+assert cached_greedy(lm, ids, 8) == slow(8).tokens
+
+# %% [markdown]
 # ## Recap
 #
 # - The causal mask fixes the past, so its keys and values can be kept. The result is exact.
 # - For each step, the dense layers go from $O(T)$ to $O(1)$, and attention from $O(T^2)$ to $O(T)$.
 # - The cache grows with layers, KV heads, tokens and users, and can outgrow the model.
 #
-# That completes the core of the course. [Lesson 07](07_beam_search.ipynb) starts on the rest by following several texts at once.
+# That completes the core of the course. To build it all yourself, take [project 2](projects/2_gpt2_and_cache.ipynb). [Lesson 07](07_beam_search.ipynb) starts on the rest by following several texts at once.
 #
 # **Sources.** Shazeer (2019), *Fast Transformer Decoding: One Write-Head is All You Need*. Ainslie et al. (2023), *GQA*. Dao et al. (2022), *FlashAttention*.

@@ -11,12 +11,9 @@
 import math
 
 import decodelib as dl
-from decodelib.decoding.beam import prune
-from decodelib.measure.distributions import bits
-from decodelib.show.explorers.beam import beam_explorer
-from decodelib.show.figures import lines
-from decodelib.teach.checking import check
-from decodelib.teach.listing import source
+from decodelib import bits
+from decodelib.show import beam_explorer, lines
+from decodelib.teach import check, prune, solved, source
 
 lm = dl.load("gpt2")
 greedy = dl.Temperature(0)
@@ -124,9 +121,20 @@ for alpha in (0, 1):
     print(f"α = {alpha}: log P {best.log_prob:.1f}, length {len(best.tokens)}\n{best.text!r}")
 
 # %% [markdown]
-# With $\alpha = 0$ the winner is to say nothing at all. With $\alpha = 1$ the score is the average per token, and a long, highly predictable scrap of web page wins. $\alpha$ goes by the name `length_penalty`, although raising it *favours* long texts.
+# With $\alpha = 0$ the winner is to say nothing at all. With $\alpha = 1$ the score is the average per token, and a long, highly predictable scrap of web page wins. $\alpha$ goes by the name `length_penalty`, although raising it *favours* long texts. Its default is 1.
+
+# %% [markdown]
+# ## When to stop
 #
-# With $\alpha$ above 0 (the default is 1), a live beam's score can still rise, so it is hard to know when to stop. Once as many texts have finished as there are beams, `early_stopping=True` ends the search at once. `False` goes on while the best live beam would beat one of them if it ended now. `"never"` goes on while it possibly could, at any length.
+# Say that we use two beams and $\alpha = 1$, and two texts have finished, the worse with a score of −2. A live beam has 4 tokens and a log-probability of −9. If it ended now it would score −9 / 4 = −2.25, and lose. But if six nearly certain tokens follow, it scores about −9 / 10, and wins. So should the search go on?
+#
+# `early_stopping` chooses the answer, once as many texts have finished as there are beams:
+#
+# | `early_stopping` | The search goes on | In our example |
+# |---|---|---|
+# | `True` | no further | it stops |
+# | `False`, the default | if the best live beam, ending now, would beat the worst finished text | −2.25 loses to −2, so it stops |
+# | `"never"` | if that beam could do so at best, with certain tokens all the way to the limit | with a limit of 30, −9 / 30 wins, so it goes on |
 
 # %%
 prompt = "Follow us on Twitter"
@@ -168,7 +176,7 @@ lines(range(1, 44), surprisal, "Beam search avoids surprises", "token", "surpris
 # %% [markdown]
 # The search did its job, and the result is a loop: as lesson 05 showed, nothing is more probable than a repeat. A text that tells you something has to surprise you now and then.
 #
-# So beam search suits tasks where the input nearly fixes the answer, such as translation and speech recognition. It is a poor fit for chat: the text is bland, it cannot be shown as it is written, and every beam needs its own cache. Rules work in it as they do elsewhere, so the usual patch is to block repeats:
+# So beam search suits tasks where the input nearly fixes the answer, such as translation and speech recognition. It is a poor fit for chat: the text is bland, it cannot be shown as it is written, and every beam needs its own cache. It takes rules too, and the usual patch is to block repeats:
 
 # %%
 search = dl.beam_search(lm, prompt, [dl.NoRepeatNgram(2)], **settings)
@@ -176,8 +184,21 @@ print(search.hypotheses[0].text)
 
 # %% [markdown]
 # The loop is gone, at the price that lesson 05 described.
+#
+# Take care with other rules. Beam search hands them **log-probabilities**, not logits, and adds up what they return without scaling it again. A ban works as before. But the repetition penalty multiplies what it is given, and a log-probability is near −2 where the logit was near −100:
+
+# %%
+prompt, penalty = "My favourite food is", dl.RepetitionPenalty(1.2)
+on_logits = dl.generate(lm, prompt, [penalty, greedy], max_new_tokens=24)
+on_log_probs = dl.beam_search(lm, prompt, [penalty], beams=1, max_new_tokens=24).hypotheses[0]
+print(f"greedy:   {on_logits.text!r}\none beam: {on_log_probs.text!r}")
+
+# %% [markdown]
+# One beam is greedy decoding, and yet the texts differ. The penalty that bans every repeat in `generate` is only a nudge here, and tokens such as "I" come again and again.
 
 # %% tags=["claims"]
+assert on_log_probs.text.count(" I") >= 3 and len(set(on_logits.tokens)) == 24
+prompt = "I enjoy walking with my cute dog"
 assert beam.text.endswith("walk with him again. I'm not sure if I'll")
 assert search.hypotheses[0].text.endswith("it's time for me to take a break")
 assert sum(surprisal["5 beams"]) < sum(surprisal["sampled, p = 0.95"]) / 3
@@ -235,12 +256,55 @@ check(break_even)
 # Set the two scores equal, gather the lengths on one side and the log-probabilities on the other, and take logs.
 
 # %% [markdown]
+# ### Look two steps ahead
+#
+# Write `best_pair(lm, ids, width)`. Try each of the `width` likeliest next tokens after the list `ids`, follow each with its own likeliest token, and return the likeliest of those pairs, as a list of two ids. `lm.logits(ids)[-1]` gives the next logits.
+
+
+# %% tags=["exercise"]
+def best_pair(lm, ids, width):
+    ### BEGIN SOLUTION
+    probs, pairs = lm.logits(ids)[-1].softmax(dim=-1), []
+    for first in probs.topk(width).indices.tolist():
+        after = lm.logits(ids + [first])[-1].softmax(dim=-1)
+        pairs.append((probs[first] * after.max(), [first, after.argmax().item()]))
+    return max(pairs)[1]
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+check(best_pair)
+
+# %% [markdown] tags=["hint"]
+# Logits from different passes cannot be compared, so take the softmax of each. Then multiply.
+
+# %% [markdown]
+# Once it passes, this cell looks for a better pair behind a worse first token.
+
+# %%
+if solved(best_pair):
+    chances = {}
+    for prompt in ("She opened the door and", "He was born in", "The capital of France is"):
+        ids = lm.tokenizer.encode(prompt)
+        for width in (1, 8):
+            pair = best_pair(lm, ids, width)
+            chance = chances[prompt, width] = math.exp(lm.score(ids, pair))
+            print(f"width {width}: {chance:5.1%} {prompt}[{lm.tokenizer.decode(pair)}]")
+
+# %% [markdown]
+# A width of 1 is greedy. With only two steps to go, a wider search cannot do worse, and sometimes it does better.
+
+# %% tags=["claims"]
+gains = [chances[prompt, 8] / chances[prompt, 1] for prompt, width in chances if width == 1]
+assert min(gains) >= 1 and max(gains) > 1.1
+
+# %% [markdown]
 # ## Recap
 #
 # - Beam search keeps several partial texts, and usually finds a likelier one than greedy. Not always.
 # - Raw probability favours short texts, so scores are divided by a power of the length.
 # - The likeliest text is rarely the best open-ended one.
 #
-# [Lesson 08](08_stopping_and_streaming.ipynb) looks closely at how a text ends.
+# [Lesson 08](08_stopping_and_streaming.ipynb) looks closely at how a text ends. To write the whole search yourself, take [project 3](projects/3_beam_search.ipynb).
 #
 # **Sources.** Length normalisation: Wu et al. (2016), *Google's Neural Machine Translation System*. The empty text often wins: Stahlberg and Byrne (2019), *On NMT Search Errors and Model Errors*. Holtzman et al. (2020), *The Curious Case of Neural Text Degeneration*. The dog example: von Platen (2020), *How to generate text*.

@@ -9,13 +9,9 @@
 
 # %%
 import decodelib as dl
-from decodelib.decoding.text import TextStream
-from decodelib.measure.passages import python_manual
-from decodelib.show.explorers.streaming import stream_explorer, window_explorer
-from decodelib.show.figures import lines
-from decodelib.show.printing import print_top
-from decodelib.teach.checking import check
-from decodelib.teach.listing import source
+from decodelib import python_manual
+from decodelib.show import lines, print_top, stream_explorer, window_explorer
+from decodelib.teach import TextStream, check, solved, source
 
 lm = dl.load("gpt2")
 greedy = dl.Temperature(0)
@@ -249,12 +245,56 @@ check(held_back)
 # Try each beginning of `stop` with `text.endswith`, the longest first.
 
 # %% [markdown]
+# ### An ending of your own
+#
+# A stop string cannot say "after two sentences". Write `write_until(lm, prompt, is_done, limit)`. It goes through the steps of `dl.stream(lm, prompt, [dl.Temperature(0)], limit)`, joining up each step's `.text`. As soon as `is_done(text)` is true of the text so far, it returns that text, and the model does no more work. If the stream ends first, return what there is.
+
+
+# %% tags=["exercise"]
+def write_until(lm, prompt, is_done, limit):
+    ### BEGIN SOLUTION
+    text = ""
+    for step in dl.stream(lm, prompt, [dl.Temperature(0)], limit):
+        text += step.text
+        if is_done(text):
+            break
+    return text
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+check(write_until)
+
+# %% [markdown] tags=["hint"]
+# A stream computes a step only when your loop asks for it, so `break` is all that it takes.
+
+# %% [markdown]
+# Once it passes, this cell tries three endings on one prompt. Add your own.
+
+# %%
+tests = {
+    "five words": lambda text: len(text.split()) >= 5,
+    "one sentence": lambda text: "." in text,
+    "two sentences": lambda text: text.count(".") >= 2,
+}
+if solved(write_until):
+    texts = [write_until(lm, "The best thing about summer is", test, 60) for test in tests.values()]
+    for name, text in zip(tests, texts, strict=True):
+        print(f"{name:>13}:{text}")
+
+# %% [markdown]
+# It is one text, cut in three places. How a text will end has no effect on how it is written.
+
+# %% tags=["claims"]
+assert texts[2].startswith(texts[1]) and texts[1].startswith(texts[0]) and len(set(texts)) == 3
+
+# %% [markdown]
 # ## Recap
 #
 # - A text ends on a drawn EOS, on a stop string, or at the token limit. `stop_reason` says which.
 # - A stream holds back half characters, and anything that could still become a stop string.
 # - Past its window GPT-2 forgets completely, and cropping also costs it the cache.
 #
-# [Lesson 09](09_batching_and_precision.ipynb) turns to writing many texts at once.
+# [Lesson 09](09_batching_and_precision.ipynb) turns to writing many texts at once. You now know enough for [project 1](projects/1_decoder.ipynb): a whole decoder of your own.
 #
 # **Sources.** RoPE: Su et al. (2021), *RoFormer*. Sliding windows: Beltagy, Peters and Cohan (2020), *Longformer*, and Jiang et al. (2023), *Mistral 7B*. Peng et al. (2024), *YaRN*. The filler is Python's language reference, © Python Software Foundation, read from your own installation.

@@ -8,6 +8,7 @@
 # *About 35 minutes. Uses GPT-2; nothing new to download. Your timings will differ from the saved ones.*
 
 # %%
+import copy
 import heapq
 from functools import partial
 
@@ -15,15 +16,9 @@ import numpy as np
 import torch
 
 import decodelib as dl
-from decodelib.measure.distributions import kl_divergence
-from decodelib.measure.timing import race
-from decodelib.model.gpt2 import causal_mask
-from decodelib.model.precision import rounded
-from decodelib.show.explorers.batching import padding_explorer
-from decodelib.show.explorers.rounding import rounding_explorer
-from decodelib.show.figures import labelled_points, lines
-from decodelib.teach.checking import check
-from decodelib.teach.listing import source
+from decodelib import kl_divergence, race
+from decodelib.show import labelled_points, lines, padding_explorer, rounding_explorer
+from decodelib.teach import causal_mask, check, decode, rounded, solved, source
 
 lm = dl.load("gpt2")
 greedy = dl.Temperature(0)
@@ -74,6 +69,14 @@ alone = [dl.generate(lm, prompt, [greedy], max_new_tokens=12) for prompt in prom
 
 # %% [markdown]
 # They do. Padding is still wasted work, so `generate_batch` sorts the prompts by length and groups like with like. A row that ends leaves the batch.
+#
+# You have now met every part of the library's real loop. `generate`, `stream` and `generate_batch` all run this:
+
+# %%
+source(decode)
+
+# %% [markdown]
+# The `reader` pads the rows and keeps their cache, so it feeds the model only what is new. `[:, -1, :]` is the slice of lesson 02. Then `row.advance` applies that row's rules, draws its token, and passes it to the text stream of lesson 08, which says whether the row has ended.
 
 # %% tags=["claims"]
 batch = padding_explorer(lm).data
@@ -107,7 +110,7 @@ lines(
 # Far less than 16 times: two to three times as long, on the machine that this lesson was written on.
 
 # %% [markdown]
-# The chart shows *throughput*, the tokens written each second over all rows, with a band for the range of three runs. It climbs steeply at first, and then more slowly.
+# The chart shows *throughput*, the tokens written each second over all rows, with a band for the range of three runs. From one row to two it may not rise at all, since PyTorch has a specially quick way to multiply a single row. After that it rises several times over, and it levels off once the arithmetic becomes the limit.
 #
 # Extra rows are cheap because one token uses each of the 124 million weights for just one multiplication. They are far too many for the processor's own small, fast memory, so every step fetches them all again:
 
@@ -120,7 +123,7 @@ print(f"{megabytes:.0f} MB of weights, read in {step * 1000:.0f} ms: {rate:.0f} 
 # %% [markdown]
 # That rate is set by how fast the computer's memory can deliver, its *bandwidth*: the arithmetic alone would take a fraction of the time, as the larger batches show. **Decoding is bound by memory, not by arithmetic.** The processor mostly waits, and a batch gives it more to do with each weight once it arrives. Prefill does the same across positions, which explains lesson 06's puzzle.
 #
-# It also points to a second way to go faster: make the weights smaller.
+# It also points to a second way to go faster: store each weight in fewer bits, which is called *quantization*.
 
 # %% [markdown]
 # ## Fewer bits
@@ -139,7 +142,28 @@ for precision in ("fp32", "fp16", "bf16", "int8"):
 
 # %%
 text = lm.tokenizer.encode(" ".join(heapq.__about__.split()))[:300]  # an essay inside Python
-exact = lm.logits(text)
+exact, plain_errors = lm.logits(text), {}
+for precision in ("fp16", "bf16", "int8"):
+    net = copy.deepcopy(lm.net)
+    for weight in net.parameters():
+        if weight.dim() == 2:  # every matrix
+            weight.copy_(rounded(weight, precision))
+    plain_errors[precision] = kl_divergence(exact, net(torch.tensor([text]))[0]).mean().item()
+    print(f"{precision} weights: KL {plain_errors[precision]:.0e}")
+del net
+
+# %% [markdown]
+# That compares the **formats**: the same weights are rounded, and all the arithmetic stays in fp32. (`1e-05` is 0.00001.) With three significant bits fewer, bf16 is hundreds of times worse than fp16, and int8 is several times worse again.
+#
+# Rounding alone saves no time, though. For that, `dl.load(precision=...)` follows a **recipe** for each format, and the recipes differ in more than bits:
+#
+# | Recipe | Rounds | Takes care by |
+# |---|---|---|
+# | fp16 | only the weights | nothing |
+# | bf16 | the weights, and with fast code each layer's inputs too | keeping a small part of the LM head in fp32 |
+# | int8 | the same | that, and evening out the sizes of the inputs |
+
+# %%
 points, errors = {}, {}
 for precision in ("fp32", "fp16", "bf16", "int8"):
     model = dl.load("gpt2", precision=precision)
@@ -152,7 +176,7 @@ del model, run
 fp32_speed = points.pop("fp32")[1][0]
 labelled_points(
     points,
-    "Speed against error",
+    "The library's recipes: speed against error",
     "mean KL divergence from fp32 (nats)",
     "tokens a second",
     log="x",
@@ -160,14 +184,18 @@ labelled_points(
 )
 
 # %% [markdown]
-# Up is faster and left is more faithful. fp16's error is negligible. int8's is fifty to several hundred times larger, though still small. Speed depends on whether your processor has fast code for the format; `decodelib doctor` lists those. Where there is none, the library rounds the weights but keeps them in fp32, and the point lies on or below the line. That is so for bf16 and int8 in the saved chart.
+# Up is faster and left is more faithful. fp16's error is negligible. int8's is fifty to several hundred times larger, though thanks to its precautions it is smaller than with plain rounding. Speed depends on whether your processor has fast code for the format; `decodelib doctor` lists those. Where there is none, the library rounds the weights but keeps them in fp32, and the point lies on or below the line.
 #
 # From here on, lessons that write in bulk load `precision="fp16"`.
 
 # %% tags=["claims"]
+assert 200 < plain_errors["bf16"] / plain_errors["fp16"] < 1000
+assert (
+    3 < plain_errors["int8"] / plain_errors["bf16"] < 10 and errors["int8"] < plain_errors["int8"]
+)
+assert errors["fp16"] < 1e-4 and errors["fp16"] < errors["bf16"] < errors["int8"] < 1e-2
 from decodelib.model import kernels
 
-assert errors["fp16"] < 1e-4 and errors["fp16"] < errors["bf16"] < errors["int8"] < 1e-2
 # The fast kernel rounds the inputs too.
 assert (100 if kernels.available("int8") else 50) < errors["int8"] / errors["fp16"] < 1000
 
@@ -190,11 +218,15 @@ rounding_explorer(lm)
 # Only the differences between logits matter, but the bits are spent on their common offset. Between 64 and 128, bf16 counts in steps of 0.5, which is wider than the gaps between the leaders. They collapse into ties, and argmax takes the lowest id. Subtract the offset first, and the same 8 bits are plenty.
 
 # %% [markdown]
-# In GPT-2 that offset comes from a few huge entries of the final vector. The library keeps those 16 of the 768 in fp32, in both its bf16 and its int8 head.
+# Where does the offset come from? A logit is a dot product of the final vector's 768 numbers with a row of the LM head. In GPT-2 a few of those numbers, always the same ones, are over a hundred times the usual size, and they supply most of the offset. Such numbers are called *outliers*. So the bf16 and int8 recipes split the sum in two: the 16 entries that tend to be largest are multiplied in fp32, and only the other 752 in the short format.
 
 # %% tags=["claims"]
 assert torch.tensor([80.2, 80.3]).bfloat16().tolist() == [80.0, 80.5]
 assert changed > 0.05
+final = lm.net.ln_f(lm.net.hidden_states(torch.tensor([text])))[0]
+assert final.abs().mean(dim=0).max() > 100 * final.abs().median()
+outliers = lm.net.ln_f.weight.abs().topk(16).indices
+assert (final[:, outliers] @ lm.net.wte.weight[:, outliers].T).mean() / exact.mean() > 0.5
 shifted = exact - exact.amax(dim=-1, keepdim=True)
 assert (shifted.bfloat16().argmax(dim=-1) == exact.argmax(dim=-1)).all()
 assert "tie for the lead" in rounding_explorer(lm).html
@@ -241,6 +273,47 @@ check(top_speed)
 
 # %% [markdown] tags=["hint"]
 # Work out the two times for one step. Only one of them depends on the batch. Then try GPT-2: `top_speed(124e6, 4, 1, 30e9, 200e9)`.
+
+# %% [markdown]
+# ### Batch it yourself
+#
+# `prompts` is a list of lists of ids, of any lengths. Write `batch_probs(lm, prompts)`, which returns the `(B, V)` probabilities of each one's next token, from **one** pass. `lm.net(batch, padding=counts, last=1)` takes the padded `(B, T)` ids, and a `(B,)` tensor that says how many slots of each row are padding. It sees to the mask and the positions, and returns `(B, 1, V)` logits.
+
+
+# %% tags=["exercise"]
+def batch_probs(lm, prompts):
+    ### BEGIN SOLUTION
+    width = max(len(ids) for ids in prompts)
+    counts = torch.tensor([width - len(ids) for ids in prompts])
+    batch = torch.tensor([[0] * (width - len(ids)) + ids for ids in prompts])
+    return lm.net(batch, padding=counts, last=1)[:, -1, :].softmax(dim=-1)
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+check(batch_probs)
+
+# %% [markdown] tags=["hint"]
+# Any id will do for the padding, as long as it goes on the left.
+
+# %% [markdown]
+# Once it passes, this cell asks four questions in one pass, and holds each row to its solo run.
+
+# %%
+if solved(batch_probs):
+    prompts = ["Thank you very", "Once upon a", "The Statue of Liberty stands in New", "Los"]
+    gaps = []
+    for prompt, probs in zip(prompts, batch_probs(lm, [*map(lm.prompt_ids, prompts)]), strict=True):
+        solo = lm.logits(prompt)[-1].softmax(dim=-1)
+        gaps.append((probs - solo).abs().max().item())
+        best = lm.tokenizer.decode([probs.argmax()])
+        print(f"{probs.max():6.1%}, alone {solo.max():6.1%}: {prompt}[{best}]")
+
+# %% [markdown]
+# Every row agrees with its solo run, however much padding it had.
+
+# %% tags=["claims"]
+assert max(gaps) < 1e-4
 
 # %% [markdown]
 # ## Recap

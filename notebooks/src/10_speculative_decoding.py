@@ -13,15 +13,12 @@ from functools import partial
 
 import numpy as np
 import torch
+from IPython.display import display
 
 import decodelib as dl
-from decodelib.decoding.speculative import accept_or_replace, residual
-from decodelib.measure.timing import race
-from decodelib.show.explorers.speculation import speculation_explorer
-from decodelib.show.figures import grouped_bars, lines
-from decodelib.show.theme import BLUE, GREEN, RED
-from decodelib.teach.checking import check
-from decodelib.teach.listing import source
+from decodelib import race
+from decodelib.show import BLUE, GREEN, RED, grouped_bars, lines, speculation_explorer
+from decodelib.teach import accept_or_replace, check, residual, solved, source
 
 target = dl.load("gpt2-medium", precision="fp16")  # 355 million weights; fp16 for speed
 draft = dl.load("distilgpt2", precision="fp16")  # 82 million, and the same vocabulary
@@ -251,12 +248,53 @@ check(best_lookahead)
 # Try all 21 values: `max(range(21), key=...)`.
 
 # %% [markdown]
+# ### Where does the draft go wrong?
+#
+# Write `acceptance_along(target, draft, ids)`, which returns a list with the acceptance rate $\sum_x \min(p, q)$ after each token of `ids`, the last included. $p$ and $q$ are the two models' own probabilities, and `.logits(ids)` gives each one's `(T, V)` logits.
+
+
+# %% tags=["exercise"]
+def acceptance_along(target, draft, ids):
+    ### BEGIN SOLUTION
+    p, q = target.logits(ids).softmax(dim=-1), draft.logits(ids).softmax(dim=-1)
+    return torch.minimum(p, q).sum(dim=-1).tolist()
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+check(acceptance_along)
+
+# %% [markdown] tags=["hint"]
+# `torch.minimum` compares two tensors entry by entry. No loop is needed.
+
+# %% [markdown]
+# Once it passes, this cell marks the easiest and the hardest place in a sentence.
+
+# %%
+if solved(acceptance_along):
+    ids = target.prompt_ids("The Eiffel Tower stands in the city of Paris, and was built in 1889.")
+    rates = acceptance_along(target, draft, ids)[1:]  # once there is some text to go on
+    ends = (rates.index(min(rates)), rates.index(max(rates)))
+    notes = {f"after {target.tokenizer.decode(ids[: t + 2])[-16:]}": (t, rates[t]) for t in ends}
+    title, axes = "Would a guess be accepted?", ("position", "acceptance rate")
+    display(lines(range(len(rates)), {"rate": rates}, title, *axes, percent=True, notes=notes))
+
+# %% [markdown]
+# The rate is far from steady, though our formula took it to be one number. A guess is nearly sure to pass where both models know what comes next, and likely to fail where only the target does.
+
+# %% tags=["claims"]
+assert max(rates) > 0.9 and min(rates) < 0.4
+assert target.tokenizer.decode([ids[ends[0] + 2]]) == " Paris"
+knows = [dl.distribution(lm.logits(ids[: ends[0] + 2])[-1]).argmax() for lm in (target, draft)]
+assert knows[0] == ids[ends[0] + 2] != knows[1]
+
+# %% [markdown]
 # ## Recap
 #
 # - The draft guesses, and the target checks all the guesses in one pass.
 # - Accept with probability $\min(1, p/q)$, else draw from the residual. The output follows $p$ exactly, whatever the draft.
 # - It pays when the draft is both cheap and often right. Measure it: it can lose.
 #
-# [Lesson 11](11_constrained_decoding.ipynb) changes the distribution on purpose.
+# [Lesson 11](11_constrained_decoding.ipynb) changes the distribution on purpose. To build speculation and test it yourself, take [project 4](projects/4_speculation.ipynb).
 #
 # **Sources.** Leviathan, Kalman and Matias (2023), *Fast Inference from Transformers via Speculative Decoding*. Chen et al. (2023), *Accelerating Large Language Model Decoding with Speculative Sampling*. Saxena (2023), *Prompt Lookup Decoding*. Cai et al. (2024), *Medusa*. Miao et al. (2024), *SpecInfer*.

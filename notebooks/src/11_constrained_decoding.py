@@ -9,14 +9,13 @@
 
 # %%
 import json
+import math
 
 import torch
 
 import decodelib as dl
-from decodelib.show.explorers.constraints import constraint_explorer
-from decodelib.show.printing import print_tokens, print_top
-from decodelib.teach.checking import check
-from decodelib.teach.listing import source
+from decodelib.show import constraint_explorer, print_tokens, print_top
+from decodelib.teach import check, solved, source
 
 lm = dl.load("gpt2")
 tokenizer, greedy = lm.tokenizer, dl.Temperature(0)
@@ -99,15 +98,36 @@ for text in ("The website is at http", "The website is at http:"):
 
 # %% [markdown]
 # After `http` the model is sure of `://`, which is a single token. Given the colon by itself, it gives `//` under a tenth of the probability, since that would have been the one token `://`. Its best guess is `␣//`, with a space that breaks the address.
+#
+# The fix is *token healing*. Take the last token back, and allow only the tokens that begin with its text. The model can then choose its usual spelling:
+
+# %%
+*start, last = tokenizer.encode("The website is at http:")
+fits = torch.tensor([piece.startswith(tokenizer.pieces[last]) for piece in tokenizer.pieces])
+
+
+def heal(logits, history):
+    return logits if history.generated else logits.masked_fill(~fits, -torch.inf)
+
+
+healed = dl.generate(lm, start, [heal, greedy], max_new_tokens=3)
+print(tokenizer.decode(start) + healed.text)
+
+# %% [markdown]
+# The colon is still there, now as part of `://`, and the address goes on as it should. The same trick mends lesson 00's trailing space.
 
 # %% tags=["claims"]
+assert healed.text.startswith("://www")
+*start, last = tokenizer.encode("The cat sat on the ")
+fits = torch.tensor([piece.startswith(tokenizer.pieces[last]) for piece in tokenizer.pieces])
+assert dl.generate(lm, start, [heal, greedy], max_new_tokens=1).text == " floor"
 assert dl.distribution(lm.logits("The website is at http")[-1])[tokenizer.encode("://")[0]] > 0.99
 assert dl.distribution(lm.logits("The website is at http:")[-1])[tokenizer.encode("//")[0]] < 0.1
 
 # %% [markdown]
 # ## Explore: a regular expression
 #
-# A *regular expression* describes a set of strings. Ours is a space and then `\d{4}-\d{2}-\d{2}`, the shape of a date: four digits, two and two. At each step, the rule allows every token after which a match is still possible. Working that out quickly for 50,257 tokens is a job for a library, and we use llguidance.
+# A *regular expression* describes a set of strings. Ours is a space and then `\d{4}-\d{2}-\d{2}`, the shape of a date: four digits, two and two. Where the pattern leaves a choice, the rule allows every token after which a match is still possible. Where it dictates the text, as with a fixed word, the rule allows only the usual spelling, so that the model is not confused. Working that out quickly for 50,257 tokens is a job for a library, and we use llguidance.
 #
 # Step through the text. **Predict:** left free, GPT-2 goes on with "July 7, 1969", which at least has the right year. Will the constrained date?
 
@@ -121,6 +141,10 @@ constraint_explorer(lm)
 # The cure is a prompt that makes the model *want* the format. Try "Apollo 12: 1969-11-19. Apollo 11:" and watch the discarded mass fall. (The year comes right. The rest is merely copied.) The **Rule** menu has the other constraints; separate options or banned words with `|`, as in `July | June`. For a schema it takes JSON, or a Python dict such as the one below.
 
 # %% tags=["claims"]
+logits = lm.logits("I live in San")[-1]
+fixed, open_ = (dl.Regex(tokenizer, p) for p in (" Francisco is", " Francisco|[0-9]"))
+assert dl.distribution(logits, [fixed]).nonzero()[:, 0].tolist() == tokenizer.encode(" Francisco")
+assert dl.distribution(logits, [open_])[tokenizer.encode(" Franc")[0]] > 0
 explorer = constraint_explorer(lm)
 dated, discarded = explorer.data
 assert (
@@ -228,14 +252,14 @@ check(allowed_tokens)
 # %% [markdown]
 # ### What the model really thought
 #
-# Removing tokens step by step is not the same as asking which whole option is likeliest. `options` has a list for each option: the probability that the unconstrained model gives to each of its tokens in turn. Write `option_shares(options)`, which returns the probability of each whole option, given that the text is one of them.
+# Removing tokens step by step is not the same as asking which whole option is likeliest. `options` has a list for each option: the probability that the unconstrained model gives to each of its tokens in turn. Write `option_shares(options)`, which returns a list or tensor with the probability of each whole option, given that the text is one of them.
 
 
 # %% tags=["exercise"]
 def option_shares(options):
     ### BEGIN SOLUTION
-    whole = torch.tensor([torch.tensor(steps).prod() for steps in options])
-    return whole / whole.sum()
+    whole = [math.prod(steps) for steps in options]
+    return [chance / sum(whole) for chance in whole]
     ### END SOLUTION
 
 
@@ -246,6 +270,46 @@ check(option_shares)
 # Multiply along each option first, and scale to 1 only at the end. For `[[0.6, 0.1], [0.2, 0.9]]`, `Choice` picks the first option 75% of the time. What do you get?
 
 # %% [markdown]
+# ### Write without a letter
+#
+# Write `without_letter(lm, prompt, letter, limit)`, which returns the text of up to `limit` greedy tokens, none of which contains the small `letter` or its capital. `lm.tokenizer.pieces` lists every token's bytes, and the ids in `lm.tokenizer.eos_ids` stay allowed. Make a rule, and give it to `dl.generate(lm, prompt, rules, limit)`.
+
+
+# %% tags=["exercise"]
+def without_letter(lm, prompt, letter, limit):
+    ### BEGIN SOLUTION
+    has_it = torch.tensor([letter.encode() in piece.lower() for piece in lm.tokenizer.pieces])
+    has_it[list(lm.tokenizer.eos_ids)] = False
+
+    def ban(logits, history):
+        return logits.masked_fill(has_it, -torch.inf)
+
+    return dl.generate(lm, prompt, [ban, dl.Temperature(0)], limit).text
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+check(without_letter)
+
+# %% [markdown] tags=["hint"]
+# Build the mask once, outside the rule. Bytes have `.lower()` too, and `letter.encode()` turns the letter into bytes.
+
+# %% [markdown]
+# Once it passes, this cell bans three letters in turn.
+
+# %%
+if solved(without_letter):
+    texts = {c: without_letter(lm, "Last night I had a strange dream.", c, 25) for c in "eta"}
+    for letter, text in texts.items():
+        print(f"no {letter}: {text!r}")
+
+# %% [markdown]
+# The model was never told about the ban, and never breaks it.
+
+# %% tags=["claims"]
+assert all(letter not in text.lower() and len(text) > 40 for letter, text in texts.items())
+
+# %% [markdown]
 # ## Recap
 #
 # - A constraint removes the tokens that cannot lead to valid output. It is an ordinary rule, so it also works in batches, beam search and speculation.
@@ -254,4 +318,4 @@ check(option_shares)
 #
 # [Lesson 12](12_prompts_and_chat.ipynb) is about prompts, and about models trained to follow them.
 #
-# **Sources.** Willard and Louf (2023), *Efficient Guided Generation for Large Language Models*. On how constraints distort the distribution: Park et al. (2024), *Grammar-Aligned Decoding*. The engine: llguidance, from the Guidance project.
+# **Sources.** Willard and Louf (2023), *Efficient Guided Generation for Large Language Models*. On how constraints distort the distribution: Park et al. (2024), *Grammar-Aligned Decoding*. Lundberg (2023), *The Art of Prompt Design: Prompt Boundaries and Token Healing*. The engine: llguidance, from the Guidance project.

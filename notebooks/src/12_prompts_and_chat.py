@@ -12,15 +12,12 @@ import math
 
 import torch
 import transformers
+from IPython.display import display
 
 import decodelib as dl
-from decodelib.decoding.export import transformers_settings
-from decodelib.model.files import model_folder
-from decodelib.show.explorers.chat import chat_explorer
-from decodelib.show.explorers.start import two_prompts_explorer
-from decodelib.show.figures import grouped_bars, lines
-from decodelib.teach.checking import check
-from decodelib.teach.listing import source
+from decodelib import model_folder, transformers_settings
+from decodelib.show import chat_explorer, grouped_bars, lines, two_prompts_explorer
+from decodelib.teach import check, solved, source
 
 lm = dl.load("gpt2")
 greedy = dl.Temperature(0)
@@ -179,37 +176,38 @@ assert unspared.stop_reason == "length"
 # %% [markdown]
 # ## Hallucination and temperature
 #
-# A *hallucination* is a fluent statement with no basis. **Predict:** does $T = 0$ prevent it? We ask for twelve capitals, start the answer for the model, and work out the exact chance of the right city at each temperature.
+# A *hallucination* is a fluent statement with no basis. We ask for capitals, start the answer for the model, and work out the exact chance of the right city at each temperature. The two groups are fixed before we ask: countries whose capital is also their largest city, and countries where it is not.
+#
+# **Predict:** does $T = 0$ prevent wrong answers?
 
 # %%
 capitals = {
-    "France": "Paris", "Japan": "Tokyo", "Egypt": "Cairo", "Canada": "Ottawa",
-    "Turkey": "Ankara", "Peru": "Lima", "Morocco": "Rabat", "Kenya": "Nairobi",
-    "Switzerland": "Bern", "Tanzania": "Dodoma", "Myanmar": "Naypyidaw", "Belize": "Belmopan",
+    "the capital is the largest city": {
+        "France": "Paris", "Japan": "Tokyo", "Egypt": "Cairo", "Peru": "Lima",
+        "Kenya": "Nairobi", "Hungary": "Budapest", "Thailand": "Bangkok",
+    },
+    "another city is larger": {
+        "Canada": "Ottawa", "Turkey": "Ankara", "Morocco": "Rabat", "Switzerland": "Bern",
+        "Tanzania": "Dodoma", "Myanmar": "Naypyidaw", "Belize": "Belmopan",
+    },
 }  # fmt: skip
 temperatures = [0, 0.5, 1, 1.5, 2]
-right = {}
-for country, city in capitals.items():
-    prompt = ask(f"What is the capital of {country}?") + f"The capital of {country} is"
-    right[country] = torch.tensor([chance(chat, prompt, f" {city}", T) for T in temperatures])
 
-known = torch.stack([row for row in right.values() if row[0] == 1])
-unknown = torch.stack([row for row in right.values() if row[0] == 0])
-groups = {
-    f"the {len(known)} it gets right at T = 0": known.mean(dim=0),
-    f"the {len(unknown)} it gets wrong": unknown.mean(dim=0),
+
+def chances_of(country, city):
+    prompt = ask(f"What is the capital of {country}?") + f"The capital of {country} is"
+    return [chance(chat, prompt, f" {city}", T) for T in temperatures]
+
+
+right = {
+    group: torch.tensor([chances_of(*pair) for pair in pairs.items()]).mean(dim=0)
+    for group, pairs in capitals.items()
 }
-lines(
-    temperatures,
-    groups,
-    "Where does cooling help?",
-    "temperature T",
-    "chance of naming the capital",
-    percent=True,
-)
+title = "Where does cooling help?"
+lines(temperatures, right, title, "temperature T", "chance of naming the capital", percent=True)
 
 # %% [markdown] tags=["reveal"]
-# Only in part, since there are two kinds of error. Where the model knows, sampling adds mistakes, and cooling removes them. (Some of that fall is only other wording, since we count one exact answer.) Where it does not know, no temperature helps much.
+# No. Cooling helps in both groups, since sampling adds mistakes of its own. (Some of those are only other wording, as we count one exact answer.) But at $T = 0$ the second group is still wrong about half of the time. Those mistakes are the model's, and no temperature removes them.
 
 # %% [markdown]
 # And what if there is nothing to know?
@@ -222,8 +220,9 @@ print(dl.generate(chat, mars, [greedy], max_new_tokens=20).text)
 # Nobody has walked on Mars. At $T = 0$ the model invents an answer, and invents the same one every time.
 
 # %% tags=["claims"]
-assert len(known) >= 6 and (known.mean(dim=0).diff() < 0).all()
-assert len(unknown) >= 2 and unknown.mean(dim=0).max() < 0.1
+easy, hard = right.values()
+assert easy[0] > 0.85 and 0.3 < hard[0] < 0.7
+assert all(group[0] > group[2] > group[4] for group in (easy, hard))
 assert "walk on Mars was" in dl.generate(chat, mars, [greedy], 20).text
 
 # %% [markdown]
@@ -264,7 +263,7 @@ rules = [dl.RepetitionPenalty(1.1), dl.Temperature(0.7), dl.TopP(0.9)]
 {name: value for name, value in transformers_settings(rules).items() if value is not None}
 
 # %% [markdown]
-# Any keyword that you leave out is filled in from the model's own `generation_config.json`, or else from transformers' defaults. Those defaults are greedy decoding, which ignores the temperature and top-p, and a top-k of 50 when sampling: hence `do_sample=True` and `top_k=0`. `transformers_settings` also sets every other sampling keyword to `None`, which switches it off; we left those out of the display.
+# Any keyword that you leave out is filled in from the model's own `generation_config.json`, or else from transformers' defaults. Those defaults are greedy decoding, which ignores the temperature and top-p, and a top-k of 50 when sampling: hence `do_sample=True` and `top_k=0`. Do not count on the defaults, though. A model's config can turn sampling on, and then a plain `generate` is not greedy. `transformers_settings` also sets every other sampling keyword to `None`, which switches it off; we left those out of the display.
 #
 # transformers has its own random numbers, so we compare the distributions when sampling, and the texts when greedy.
 
@@ -301,6 +300,9 @@ for name, text in texts.items():
 
 # %% tags=["claims"]
 assert len(set(texts.values())) == 1
+writer.model.generation_config.update(do_sample=True, temperature=5.0)
+torch.manual_seed(0)
+assert len({tuple(writer.model.generate(ids, max_new_tokens=3)[0].tolist()) for _ in range(3)}) > 1
 
 # %% [markdown]
 # ## Exercises
@@ -346,6 +348,45 @@ check(turns_to_keep)
 
 # %% [markdown] tags=["hint"]
 # Drop the oldest turn after the system prompt, again and again, until the rest fits.
+
+# %% [markdown]
+# ### A classifier with no training
+#
+# `examples` is a list of `(text, label)` pairs. Write `label_shares(lm, examples, text, labels)`. Build a few-shot prompt with a line `"text: label\n"` for each example, and then the new `text` and a colon. `lm.score(prompt, " " + label)` is the log-probability that a label follows. Return a list with each label's share of the labels' total probability.
+
+
+# %% tags=["exercise"]
+def label_shares(lm, examples, text, labels):
+    ### BEGIN SOLUTION
+    prompt = "".join(f"{shown}: {label}\n" for shown, label in examples) + f"{text}:"
+    scores = torch.tensor([lm.score(prompt, " " + label) for label in labels])
+    return scores.softmax(dim=-1).tolist()
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+check(label_shares)
+
+# %% [markdown] tags=["hint"]
+# The prompt ends with the colon, and the space belongs to the label. Softmax turns log-probabilities into shares.
+
+# %% [markdown]
+# Once it passes, this cell has GPT-2 sort four new words, with no examples and with six.
+
+# %%
+if solved(label_shares):
+    examples = [("apple", "food"), ("horse", "animal"), ("tiger", "animal")]
+    examples += [("bread", "food"), ("rice", "food"), ("eagle", "animal")]
+    words, shares = ["wolf", "monkey", "pizza", "cheese"], {}
+    for name, shown in (("no examples", []), ("six examples", examples)):
+        shares[name] = [label_shares(lm, shown, word, ["animal", "food"])[0] for word in words]
+    display(grouped_bars(words, shares, "Is it an animal?", "share of “animal”"))
+
+# %% [markdown]
+# With the examples, both animals come out above both foods. Nothing was trained: the examples are only more text.
+
+# %% tags=["claims"]
+assert min(shares["six examples"][:2]) > max(shares["six examples"][2:])
 
 # %% [markdown]
 # ## Recap

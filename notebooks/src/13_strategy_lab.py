@@ -9,17 +9,24 @@
 
 # %%
 import math
+from functools import partial
 
 import torch
+from IPython.display import display
 
 import decodelib as dl
-from decodelib.measure.comparison import Beam, compare
-from decodelib.measure.passages import passages, python_manual, read_text
-from decodelib.measure.texts import bootstrap, diversity, repetition
-from decodelib.show.explorers.playground import playground
-from decodelib.show.results import progress_bar, results_figure, results_table
-from decodelib.teach.checking import check
-from decodelib.teach.listing import source
+from decodelib import (
+    Beam,
+    bootstrap,
+    compare,
+    diversity,
+    passages,
+    python_manual,
+    read_text,
+    repetition,
+)
+from decodelib.show import paired_table, playground, progress_bar, results_figure, results_table
+from decodelib.teach import check, solved, source
 
 lm = dl.load("gpt2", precision="fp16")
 
@@ -87,18 +94,38 @@ results = compare(lm, sample, strategies, seed=0, progress=progress_bar())
 results_table(results)
 
 # %% [markdown] tags=["reveal"]
-# Greedy and beam search repeat the most, by far. Pure sampling is more surprising than people.
+# Greedy and beam search repeat the most, by far. Pure sampling is more surprising than people, and top-p 0.95 may be too: we test that below.
 
 # %% [markdown]
 # Read the **order**, not the values. The paper used GPT-2 Large on 5,000 web passages of up to 200 tokens, with 16 beams. We use the smallest GPT-2 on a technical manual, with 4. Two of its measures differ from ours as well. It counts the texts that *end* in a phrase repeated three times or more, where we count repeated 4-grams anywhere. And its Self-BLEU measures how much each text overlaps the others, so that low means diverse.
 #
-# The main findings hold. Greedy and beam search are far more predictable than people, and much of their text is repeats. Pure sampling overshoots the other way. Cutting the tail, or cooling it, moves a strategy from one end towards the other. The details do not all hold. The paper's beam search looped less than greedy, and ours repeats at least as much. And top-p 0.95 came closest to people there; in a run this small, it and $T = 0.9$ can finish in either order.
+# The main findings hold. Greedy and beam search are far more predictable than people, and much of their text is repeats. Pure sampling overshoots the other way. Cutting the tail, or cooling it, moves a strategy from one end towards the other. The details do not all hold. The paper's beam search looped less than greedy, and ours repeats at least as much.
 
 # %%
 results_figure(results)
 
 # %% [markdown]
-# Perplexity stands in for quality here, and best is *level with* the people, not lowest. The strategies lie roughly along one curve: each buys diversity with surprise, and the settings mostly choose a place on it. Where two sets of error bars overlap, this run is too small to rank them.
+# Perplexity stands in for quality here, and best is *level with* the people, not lowest. The strategies lie roughly along one curve: each buys diversity with surprise, and the settings mostly choose a place on it.
+
+# %% [markdown]
+# ## Is the difference real?
+#
+# It is tempting to say that two strategies are tied if their error bars overlap. That is wrong, for two reasons. Both values are unlikely to be at the far ends of their bars at once. And some prompts lead to more surprising text whatever the strategy, which widens both bars, though the two strategies got the **same** prompts. On paper, here are the losses of two strategies on four passages:
+
+# %%
+first, second = [2.0, 3.0, 4.0, 5.0], [2.2, 3.1, 4.3, 5.2]
+differences = [b - a for a, b in zip(first, second, strict=True)]
+for name, scores in [("first", first), ("second", second), ("difference", differences)]:
+    print("{:>10}: {:.2f}, from {:.2f} to {:.2f}".format(name, *bootstrap(scores)))
+
+# %% [markdown]
+# The two intervals overlap almost entirely, yet the second strategy is higher on every passage. So bootstrap the *paired differences*, and ask whether that interval includes 0. A difference of losses is a ratio of perplexities, so in this table "no difference" is 1:
+
+# %%
+paired_table(results, against="people")
+
+# %% [markdown]
+# Greedy, beam search and both top-k settings are less surprising than people, and pure sampling is more so, although its error bar overlaps theirs. For top-p 0.95 the interval includes 1: this run cannot tell on which side it lies, which is not the same as showing that they are equal. In the paper it was a little more surprising than people. To compare any other two, change `against`.
 #
 # Numbers like these cannot see whether a text makes sense, so always read some. Print `results["p = 0.95"].texts[0]` and `results["people"].texts[0]`, and you will not mistake one for the other.
 
@@ -110,6 +137,11 @@ for name in ("greedy", "beam"):
     )
 assert perplexity["pure sampling"].value > perplexity["people"].value
 assert results["people"].repetition.high < 0.1
+assert bootstrap(first).high > bootstrap(second).value and bootstrap(differences).low > 0
+ratio = {name: dl.perplexity_ratio(results, name, "people") for name in results}
+assert all(ratio[name].high < 1 for name in ("greedy", "beam", "k = 40", "k = 40, T = 0.7"))
+assert perplexity["pure sampling"].low < perplexity["people"].high
+assert ratio["pure sampling"].low > 1 and ratio["p = 0.95"].low < 1 < ratio["p = 0.95"].high
 for loosest in ("p = 0.95", "pure sampling"):
     order = ["greedy", "k = 40, T = 0.7", "k = 40", loosest]
     assert sorted(order, key=perplexity.get) == order
@@ -191,6 +223,47 @@ check(pooled_perplexity)
 
 # %% [markdown] tags=["hint"]
 # Average the losses of all the tokens together, and exponentiate once, at the end.
+
+# %% [markdown]
+# ### Write several, keep the best
+#
+# Write `most_fluent(lm, prompt, texts)`, which returns the one of the strings `texts` that has the highest log-probability **for each token**, coming after `prompt`. `lm.score(prompt, text)` gives the total, and `lm.tokenizer.encode(text)` the tokens.
+
+
+# %% tags=["exercise"]
+def most_fluent(lm, prompt, texts):
+    ### BEGIN SOLUTION
+    return max(texts, key=lambda text: lm.score(prompt, text) / len(lm.tokenizer.encode(text)))
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+check(most_fluent)
+
+# %% [markdown] tags=["hint"]
+# `max` takes a `key`: a function that scores each text.
+
+# %% [markdown]
+# That is a strategy which no list of rules can express. But `compare` takes any function from a list of prompts to a list of texts. Once yours passes, this cell enters the best of three pure samples, which takes about half a minute.
+
+
+# %%
+def best_of_three(prompts):
+    write = partial(dl.generate_batch, lm, prompts, [dl.MinLength(80)], 80, keep_logits=False)
+    samples = zip(*([trace.text for trace in write(seed=seed)] for seed in range(3)), strict=True)
+    return [most_fluent(lm, prompt, texts) for prompt, texts in zip(prompts, samples, strict=True)]
+
+
+if solved(most_fluent):
+    chosen = results | compare(lm, sample, {"best of 3": best_of_three})
+    rivals = {name: chosen[name] for name in ("pure sampling", "p = 0.95", "best of 3")}
+    display(paired_table(rivals, against="pure sampling"))
+
+# %% [markdown]
+# It is less surprising than pure sampling, like a filter, but at three times the cost.
+
+# %% tags=["claims"]
+assert dl.perplexity_ratio(chosen, "best of 3", "pure sampling").high < 1
 
 # %% [markdown]
 # ## Recap: choosing for a task

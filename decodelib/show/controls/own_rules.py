@@ -1,27 +1,44 @@
-"""A student's own rules, followed by name: once a cell defines one anew, the new one runs."""
+"""The `rules` that an explorer is given: a student's own, some of them with a slider."""
 
 import sys
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
+from typing import Any
 
 from decodelib.rules.protocol import Rule, checked_rules
+from decodelib.show.controls.dial import Dial
 from decodelib.show.controls.dials import rule_label
+from decodelib.show.controls.followed import followed
 
-Latest = Callable[[], Rule]
-
-
-def followed(rule: Rule, name: str) -> Latest:
-    """Whatever `name` stands for from now on, if it stands for this rule today."""
-    variables = getattr(rule, "__globals__", None) or vars(sys.modules["__main__"])
-    if variables.get(name) is not rule:
-        return lambda: rule
-    return lambda: variables.get(name, rule)
+Given = Sequence[Rule | Dial]
+Offer = Dial | Callable[[], Rule]  # the latter gives a rule as it was last defined
 
 
-def latest_rules(rules: Sequence[Rule]) -> Callable[[], list[Rule]]:
-    """Gives the rules, with each function as it was last defined."""
-    each = [followed(rule, getattr(rule, "__name__", "")) for rule in checked_rules(rules)]
-    return lambda: [latest() for latest in each]
+def checked(given: Given) -> list[Rule | Dial]:
+    if isinstance(given, Dial) or callable(given):
+        raise TypeError("rules must be a list, even of one: rules=[...].")
+    given = list(given)
+    checked_rules([each for each in given if not isinstance(each, Dial)])
+    return given
+
+
+class GivenRules:
+    """The explorer shows `sliders` with its own, and their values come back in its settings."""
+
+    def __init__(self, given: Given) -> None:
+        self.offers = {
+            f"own_{place}": each if isinstance(each, Dial) else followed(each)
+            for place, each in enumerate(checked(given))
+        }
+        self.sliders = {
+            k: each.slider() for k, each in self.offers.items() if isinstance(each, Dial)
+        }
+
+    def take(self, settings: dict[str, Any]) -> list[Rule]:
+        """The rules as they now stand. This removes their sliders' values from `settings`."""
+        rules: list[Rule] = []
+        for key, each in self.offers.items():
+            rules += each.rules(settings.pop(key)) if isinstance(each, Dial) else [each()]
+        return rules
 
 
 def name_of(rule: Rule) -> str:
@@ -30,20 +47,17 @@ def name_of(rule: Rule) -> str:
         for name, value in list(vars(sys.modules["__main__"]).items()):
             if value is rule and not name.startswith("_"):
                 return name
-    if isinstance(rule, partial):
-        settings = [*map(repr, rule.args), *(f"{k}={v!r}" for k, v in rule.keywords.items())]
-        return f"{rule_label(rule.func)}({', '.join(settings)})"[:60]
     return rule_label(rule).replace("<lambda>", "lambda")[:60]
 
 
-def named_rules(rules: Sequence[Rule], taken: Collection[str]) -> dict[str, Latest]:
-    """Each rule under a name of its own, for a menu."""
-    named: dict[str, Latest] = {}
-    for rule in checked_rules(rules):
-        name = unique = name_of(rule)
+def named_rules(given: Given, taken: Collection[str]) -> dict[str, Offer]:
+    """Each under a name of its own, for a menu."""
+    named: dict[str, Offer] = {}
+    for each in checked(given):
+        name = unique = each.name if isinstance(each, Dial) else name_of(each)
         count = 1
         while unique in named or unique in taken:
             count += 1
             unique = f"{name} {count}"
-        named[unique] = followed(rule, name)
+        named[unique] = each if isinstance(each, Dial) else followed(each, name)
     return named

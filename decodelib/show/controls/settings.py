@@ -9,8 +9,9 @@ import ipywidgets as widgets
 import traitlets
 
 from decodelib.rules.protocol import Rule, is_pure
+from decodelib.show.controls.dial import Dial
 from decodelib.show.controls.dials import DIALS, rule_label
-from decodelib.show.controls.own_rules import Latest
+from decodelib.show.controls.own_rules import Offer
 from decodelib.show.controls.stock import button, flowing, menu
 
 ADD, CUSTOM = "Add a rule…", "your own"
@@ -22,7 +23,7 @@ PRESETS: dict[str, dict[str, float]] = {
     "greedy": {"T": 0.0},
     "pure sampling": {},
 }
-Choice = tuple[str, float | None]  # a rule's name, and its slider's value if it has one
+Choice = tuple[str, Any]  # a rule's name, and its slider's value or None
 
 
 class Settings(widgets.VBox):
@@ -30,11 +31,13 @@ class Settings(widgets.VBox):
 
     value = traitlets.List[Choice]()
 
-    def __init__(self, side: str, preset: str, extras: Mapping[str, Latest]) -> None:
-        self.extras, self.names = extras, [*extras, *BY_NAME]
+    def __init__(self, side: str, preset: str, extras: Mapping[str, Offer]) -> None:
+        self.offers, self.names = {**extras, **BY_NAME}, [*extras, *BY_NAME]
         self.preset = menu(f"{side}: preset", [*PRESETS, CUSTOM], 220)
         self.adder = menu("Add", [ADD, *self.names], 170)
-        self.sliders = {name: dial.slider(dial.usual) for name, dial in BY_NAME.items()}
+        self.sliders = {name: o.slider() for name, o in self.offers.items() if isinstance(o, Dial)}
+        for name, slider in self.sliders.items():
+            slider.description = name  # which may have been changed, to tell two apart
         self.lines = {name: self._line(name) for name in self.names}
         self.listed, self.order = widgets.VBox(), list[str]()
         parts = [flowing(self.preset, self.adder), self.listed]
@@ -50,11 +53,12 @@ class Settings(widgets.VBox):
         """What a `value` stands for now: each rule that is not off, and what to call it."""
         named = []
         for name, value in choices:
-            if value is None:
-                rule = self.extras[name]()
-                named.append((rule_label(rule) if is_pure(rule) else name, rule))
+            offer = self.offers[name]
+            if isinstance(offer, Dial):
+                named += [(f"{name} {value:g}", rule) for rule in offer.rules(value)]
             else:
-                named += [(rule_label(rule), rule) for rule in BY_NAME[name].rules(value)]
+                rule = offer()
+                named.append((rule_label(rule) if is_pure(rule) else name, rule))
         return named
 
     def arrange(self, order: list[str]) -> None:

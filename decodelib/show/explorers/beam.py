@@ -1,12 +1,11 @@
 """Lesson 07: the tree that beam search grows and prunes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 from decodelib.decoding.beam import BeamSearch, BeamSettings, growing_trees
 from decodelib.model.language_model import LanguageModel
-from decodelib.rules.protocol import Rule
-from decodelib.show.controls.own_rules import latest_rules
+from decodelib.show.controls.own_rules import Given, GivenRules
 from decodelib.show.controls.stock import float_slider, int_slider, step_slider, text_box
 from decodelib.show.labels import counted, labels
 from decodelib.show.live.explorer import Explorer
@@ -90,14 +89,17 @@ def beam_view(lm: LanguageModel, data: Searching, step: int) -> Html:
 def beam_explorer(
     lm: LanguageModel,
     prompt: str = "She opened the door and",
-    rules: Sequence[Rule] = (),
+    rules: Given = (),
     beams: int = 3,
 ) -> Explorer:
     """Step through a real search."""
-    step, own = step_slider(), latest_rules(rules)
+    step, own = step_slider(), GivenRules(rules)
 
-    def search(prompt: str, beams: int, tokens: int, penalty: float) -> Iterator[Searching]:
-        for (tree,) in growing_trees(lm, [prompt], BeamSettings(own(), beams, tokens, penalty)):
+    def search(
+        prompt: str, beams: int, tokens: int, penalty: float, **settings: float
+    ) -> Iterator[Searching]:
+        request = BeamSettings(own.take(settings), beams, tokens, penalty)
+        for (tree,) in growing_trees(lm, [prompt], request):
             yield lm.prompt_ids(prompt), tree.result(lm), not tree.live
 
     def fit(data: Searching) -> None:
@@ -109,6 +111,7 @@ def beam_explorer(
         "beams": int_slider("Beams", beams, 1, max(beams, 8), 210),
         "tokens": int_slider("Tokens", 12, 1, 40, 210),
         "penalty": float_slider("Length penalty", 1.0, 0, 2, 0.1, 280),
+        **own.sliders,
     }
     return Explorer(
         "the beam search tree", partial(beam_view, lm), search, inputs, {"step": step}, fit=fit

@@ -30,7 +30,6 @@ from decodelib.show.views.prose import prose
 from decodelib.show.views.timing import time_bars, time_ceiling
 from decodelib.show.views.traces import growing, step_spans, trace_note
 
-HEAD_SIZE = 64
 STORY = (
     "The lighthouse keeper had not seen a ship for eleven weeks. Each evening he climbed the "
     "stairs, polished the lens, lit the lamp and wrote the same line in the log. Then, one night"
@@ -82,11 +81,18 @@ def size(count: float) -> str:
 
 
 def memory_view(
-    _: None, layers: int, width: int, shared: int, length: int, batch: int, number_bytes: int
+    _: None,
+    layers: int,
+    width: int,
+    shared: int,
+    length: int,
+    batch: int,
+    head_size: int,
+    number_bytes: int,
 ) -> Html:
-    heads = width // HEAD_SIZE
+    heads = width // head_size
     kv_heads = min(shared or heads, heads)
-    per_token = 2 * layers * kv_heads * HEAD_SIZE * number_bytes
+    per_token = 2 * layers * kv_heads * head_size * number_bytes
     cache = per_token * length * batch
     parameters = 12 * layers * width**2 + 50257 * width  # the blocks' matrices and the embedding
     weights = parameters * number_bytes
@@ -95,7 +101,7 @@ def memory_view(
         (2, "K and V"),
         (layers, "layers"),
         (kv_heads, f"of {heads} heads"),
-        (HEAD_SIZE, "head size"),
+        (head_size, "head size"),
         (length, "tokens"),
         (batch, "texts"),
         (number_bytes, "bytes each"),
@@ -127,7 +133,7 @@ def memory_view(
         ),
         key(f"A GPT-2 of this depth and width has about {parameters / 1e6:,.0f} million weights."),
         note(f"{heads} heads cannot form {shared} groups." if shared and heads % shared else ""),
-        note(f"{width:,} is not a whole number of heads." if width % HEAD_SIZE else ""),
+        note(f"{width:,} is not a whole number of heads." if width % head_size else ""),
     )
 
 
@@ -135,7 +141,7 @@ def memory_explorer() -> Explorer:
     """Size a cache against the weights. It starts at GPT-2's own sizes."""
     widths = [768, 1024, 1280, 1600, 2048, 4096, 5120, 8192, 12288]
     layers = int_slider("Layers", 12, 1, 96)
-    width = Notched("Width", 768, widths, limits=(HEAD_SIZE, 10**5))
+    width = Notched("Width", 768, widths, limits=(128, 10**5))
     shared = Notched("KV heads", 0, [1, 2, 4, 8, 16, 32, 0], limits=(1, 1024), zero="all")
     length = Notched("Tokens", 1024, [2**n for n in range(6, 18)], limits=(1, 10**7))
     batch = Notched("Batch", 1, [2**n for n in range(9)], limits=(1, 10**5))
@@ -145,6 +151,7 @@ def memory_explorer() -> Explorer:
         "shared": with_landmarks(shared, (1, 4, 8, 0)),
         "length": with_landmarks(length, (256, 1024, 4096, 32768, 131072)),
         "batch": with_landmarks(batch, (1, 4, 8, 64)),
+        "head_size": menu("Head size", [64, 128], 160),
         "number_bytes": menu("Numbers", [("fp32", 4), ("fp16", 2), ("int8", 1)], 200),
     }
     return Explorer("the size of a cache", memory_view, controls=controls)

@@ -12,7 +12,7 @@ from decodelib.model.language_model import LanguageModel
 from decodelib.rules.filters import TopP
 from decodelib.rules.protocol import Rule
 from decodelib.show.controls.dials import dials, rule_label, rules_for
-from decodelib.show.controls.own_rules import latest_rules
+from decodelib.show.controls.own_rules import Given, GivenRules
 from decodelib.show.controls.stock import menu, text_box
 from decodelib.show.labels import percent
 from decodelib.show.live.explorer import Explorer
@@ -81,7 +81,7 @@ def filters_explorer(
     lm: LanguageModel,
     first: str = PEAKED,
     second: str = OPEN_PROMPT,
-    rules: Sequence[Rule] = (),
+    rules: Given = (),
     **start: Any,
 ) -> Explorer:
     """Sliders for the rules named in `start`, in any order. Any `rules` are applied last."""
@@ -89,10 +89,10 @@ def filters_explorer(
     orders = [
         (" → ".join(sliders[name].description for name in p), p) for p in permutations(sliders)
     ]
-    own = latest_rules(rules)
+    own = GivenRules(rules)
 
     def view(sides: list[Side], order: tuple[str, ...], **settings: Any) -> Html:
-        chosen = [*rules_for(**{name: settings[name] for name in order}), *own()]
+        chosen = [*rules_for(**{name: settings[name] for name in order}), *own.take(settings)]
         return side_by_side(*(side_view(lm, side, chosen) for side in sides))
 
     def read(first: str, second: str) -> Iterator[list[Side] | None]:
@@ -105,5 +105,5 @@ def filters_explorer(
         view,
         read,
         inputs={"first": text_box(first, "Left"), "second": text_box(second, "Right")},
-        controls={**sliders, "order": menu("Order", orders, 300)},
+        controls={**sliders, **own.sliders, "order": menu("Order", orders, 300)},
     )

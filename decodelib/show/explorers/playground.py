@@ -12,7 +12,7 @@ from decodelib.model.language_model import LanguageModel
 from decodelib.model.loading import load
 from decodelib.rules.protocol import Rule
 from decodelib.show.controls.notched import Notched
-from decodelib.show.controls.own_rules import named_rules
+from decodelib.show.controls.own_rules import Given, named_rules
 from decodelib.show.controls.settings import BY_NAME, Choice, Settings
 from decodelib.show.controls.stock import int_slider, menu, seed_box, step_slider, text_area
 from decodelib.show.labels import quoted
@@ -117,7 +117,7 @@ def branch(sides: list[Side], side: int, index: int, token: int) -> Iterator[lis
 def playground(
     *models: LanguageModel | str,
     prompt: str = "The old lighthouse keeper opened the door and",
-    rules: Sequence[Rule] = (),
+    rules: Given = (),
 ) -> Explorer:
     """Choose among `models`; a name is loaded once chosen. Your own `rules` join the menus."""
     named = {model if isinstance(model, str) else model.name: model for model in models or ["gpt2"]}

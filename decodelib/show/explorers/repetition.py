@@ -1,6 +1,6 @@
 """Lesson 05: penalties on one step, and their effect on a whole text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -8,9 +8,8 @@ from decodelib.decoding.loop import stream
 from decodelib.decoding.trace import Trace
 from decodelib.measure.distributions import bits
 from decodelib.model.language_model import LanguageModel
-from decodelib.rules.protocol import Rule
 from decodelib.show.controls.dials import dials, rules_for
-from decodelib.show.controls.own_rules import latest_rules
+from decodelib.show.controls.own_rules import Given, GivenRules
 from decodelib.show.controls.stock import seed_box, step_slider, switch, text_box
 from decodelib.show.live.explorer import Explorer
 from decodelib.show.views.bars import ruled_bars
@@ -58,20 +57,26 @@ def surprisal_view(lm: LanguageModel, trace: Trace, step: int) -> Html:
 
 
 def surprisal_explorer(
-    lm: LanguageModel, prompt: str = "I enjoy walking with my cute dog", rules: Sequence[Rule] = ()
+    lm: LanguageModel, prompt: str = "I enjoy walking with my cute dog", rules: Given = ()
 ) -> Explorer:
     """Write a text under the penalties, then look at any of its steps."""
-    step, own = step_slider("Token"), latest_rules(rules)
+    step, own = step_slider("Token"), GivenRules(rules)
 
     def write(prompt: str, seed: int, **settings: Any) -> Iterator[Trace]:
-        return growing(stream(lm, prompt, [*own(), *rules_for(**settings)], 70, seed))
+        chosen = [*own.take(settings), *rules_for(**settings)]
+        return growing(stream(lm, prompt, chosen, 70, seed))
 
     sliders = dials(repetition=1.0, frequency=0.0, presence=0.0, ngram=0, temperature=0.0)
     return Explorer(
         "text shaded by surprisal",
         partial(surprisal_view, lm),
         write,
-        inputs={"prompt": text_box(prompt, width=700), "seed": seed_box(), **sliders},
+        inputs={
+            "prompt": text_box(prompt, width=700),
+            "seed": seed_box(),
+            **own.sliders,
+            **sliders,
+        },
         controls={"step": step},
         fit=lambda trace: setattr(step, "max", len(trace.steps)),
     )

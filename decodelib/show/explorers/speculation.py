@@ -1,15 +1,14 @@
 """Lesson 10: each guess of the draft, and the target's verdict on it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 from decodelib.decoding.drafts import PromptLookup
 from decodelib.decoding.speculative import Speculation, Verdict, residual, speculating
 from decodelib.measure.distributions import total_variation
 from decodelib.model.language_model import LanguageModel
-from decodelib.rules.protocol import Rule
 from decodelib.show.controls.dials import dials, rules_for
-from decodelib.show.controls.own_rules import latest_rules
+from decodelib.show.controls.own_rules import Given, GivenRules
 from decodelib.show.controls.stock import int_slider, seed_box, step_slider, text_box
 from decodelib.show.labels import counted, labels, percent, quoted
 from decodelib.show.live.explorer import Explorer
@@ -130,14 +129,14 @@ def speculation_explorer(
     lm: LanguageModel,
     draft: LanguageModel | PromptLookup,
     prompt: str = "The best way to learn a new language is",
-    rules: Sequence[Rule] = (),
+    rules: Given = (),
     seed: int = 0,
 ) -> Explorer:
     """Step through the guesses of a real run."""
-    step, own = step_slider("Guess"), latest_rules(rules)
+    step, own = step_slider("Guess"), GivenRules(rules)
 
-    def write(prompt: str, seed: int, lookahead: int, temperature: float) -> Iterator[Run]:
-        ids, chosen = lm.prompt_ids(prompt), [*own(), *rules_for(temperature=temperature)]
+    def write(prompt: str, seed: int, lookahead: int, **settings: float) -> Iterator[Run]:
+        ids, chosen = lm.prompt_ids(prompt), [*own.take(settings), *rules_for(**settings)]
         rounds = speculating(lm, draft, ids, chosen, lookahead, 30, seed)
         return ((ids, result) for result in rounds if result.rounds)
 
@@ -150,6 +149,7 @@ def speculation_explorer(
         "prompt": text_box(prompt, width=700),
         "seed": seed_box(seed),
         "lookahead": int_slider("Lookahead", 4, 1, 8),
+        **own.sliders,
         **dials(temperature=0.8),
     }
     return Explorer(

@@ -1,6 +1,6 @@
 """Lessons 00 and 08: text as it is written, and a context that overflows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +12,7 @@ from decodelib.rules.constraints import MinLength
 from decodelib.rules.filters import Temperature, TopP
 from decodelib.rules.protocol import Rule
 from decodelib.show.controls.notched import Notched
-from decodelib.show.controls.own_rules import latest_rules
+from decodelib.show.controls.own_rules import Given, GivenRules
 from decodelib.show.controls.stock import seed_box, step_slider, text_box
 from decodelib.show.labels import counted
 from decodelib.show.live.explorer import Explorer
@@ -45,16 +45,18 @@ def stream_view(lm: LanguageModel, trace: Trace) -> Html:
 def stream_explorer(
     lm: LanguageModel,
     prompt: str = "Once upon a time, in a small village by the sea,",
-    rules: Sequence[Rule] = READABLE,
+    rules: Given = READABLE,
     stop: str | None = None,
     seed: int = 0,
 ) -> Explorer:
     """Watch the model write. Giving `stop` adds boxes for a stop string and a minimum length."""
-    own = latest_rules(rules)
+    own = GivenRules(rules)
 
-    def write(prompt: str, seed: int, most: int, stop: str = "", least: int = 0) -> Iterator[Trace]:
+    def write(
+        prompt: str, seed: int, most: int, stop: str = "", least: int = 0, **settings: float
+    ) -> Iterator[Trace]:
         stops = [stop.replace("\\n", "\n")] if stop else []  # a one-line box cannot hold a newline
-        all_rules: list[Rule] = [MinLength(least), *own()]
+        all_rules: list[Rule] = [MinLength(least), *own.take(settings)]
         return growing(stream(lm, prompt, all_rules, most, seed, stops, keep_logits=False))
 
     inputs = {"prompt": text_box(prompt, width=700), "seed": seed_box(seed)}
@@ -64,7 +66,7 @@ def stream_explorer(
     if stop is not None:
         inputs["least"] = Notched("Min tokens", 0, [0, 5, 10, 30, 60, 120], (1, MAX_NEW_TOKENS))
         inputs["stop"] = text_box(stop, "Stop at", 150)
-    return Explorer("streaming", partial(stream_view, lm), write, inputs)
+    return Explorer("streaming", partial(stream_view, lm), write, inputs | own.sliders)
 
 
 def window_view(lm: LanguageModel, trace: Trace, step: int) -> Html:

@@ -1,6 +1,5 @@
 """Lesson 03: temperature, and the draw."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from torch import Tensor
@@ -8,9 +7,9 @@ from torch import Tensor
 from decodelib.decoding.draw import draw
 from decodelib.model.language_model import LanguageModel
 from decodelib.rules.filters import Temperature
-from decodelib.rules.protocol import Rule, distribution
+from decodelib.rules.protocol import distribution
 from decodelib.show.controls.dials import dials
-from decodelib.show.controls.own_rules import latest_rules
+from decodelib.show.controls.own_rules import Given, GivenRules
 from decodelib.show.controls.stock import float_slider, text_box
 from decodelib.show.labels import counted, label, percent, quoted
 from decodelib.show.live.explorer import Explorer
@@ -23,16 +22,23 @@ THINNEST = 0.005  # of the line: thinner segments go in one block
 
 
 def temperature_explorer(
-    lm: LanguageModel, prompt: str = OPEN_PROMPT, rules: Sequence[Rule] = ()
+    lm: LanguageModel, prompt: str = OPEN_PROMPT, rules: Given = ()
 ) -> Explorer:
     """Move T over real logits. Any `rules` are applied after it."""
-    own = latest_rules(rules)
+    own = GivenRules(rules)
+
+    def view(prediction: Prediction, temperature: float, **settings: float) -> Html:
+        return rules_view(lm, prediction, [Temperature(temperature), *own.take(settings)])
+
     return Explorer(
         "temperature",
-        lambda data, temperature: rules_view(lm, data, [Temperature(temperature), *own()]),
+        view,
         partial(predict, lm),
         inputs={"prompt": text_box(prompt)},
-        controls={"temperature": float_slider("Temperature T", 0.7, 0, 3, 0.05, 540)},
+        controls={
+            "temperature": float_slider("Temperature T", 0.7, 0, 3, 0.05, 540),
+            **own.sliders,
+        },
     )
 
 

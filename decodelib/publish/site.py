@@ -1,12 +1,12 @@
-"""Run the lessons, and save them as static HTML: python -m tools.build_site FOLDER [03 04]"""
+"""Runs the lessons, and saves them as static HTML."""
 
 import json
 import re
-import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 import nbformat
 from jinja2 import Environment, FileSystemLoader
@@ -16,19 +16,16 @@ from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from nbformat import NotebookNode
 from pygments.formatters import HtmlFormatter
 
+from decodelib.publish.editions import lesson
+from decodelib.publish.running import drop_widgets, execute
 from decodelib.show.live.explorer import WIDGET_VIEW
 from decodelib.show.live.screen import script
 from decodelib.show.theme import style_sheet
-from decodelib.teach.editions import lesson
-from tools.build_notebooks import chosen_sources, execute, is_only_a_widget
 
-ASSETS = Path(__file__).with_name("site")
+ASSETS = Path(__file__).with_name("site_assets")
 TEMPLATES = Environment(loader=FileSystemLoader(ASSETS), autoescape=True)
 MAX_PAGE_BYTES = 2_900_000  # of a page and its frames: 3 MB with the styles and the script
-EXPORT = """import sys
-sys.path.insert(0, {root!r})
-from tools.site_frames import export_all
-export_all({path!r})"""
+EXPORT = "from decodelib.publish.site_frames import export_all; export_all({path!r})"
 
 
 class Renderer(IPythonRenderer):
@@ -41,7 +38,10 @@ class Renderer(IPythonRenderer):
         return convert(body, display="block")
 
     def link(self, text: str, url: str, title: str | None = None) -> str:
-        return super().link(text, re.sub(r"\.ipynb$", ".html", url), title)
+        page = re.sub(
+            r"^(?:\.\./|projects/)?([^/:]+)\.ipynb$", r"\1.html", url
+        )  # all in one folder
+        return super().link(text, page, title)
 
 
 class Exporter(HTMLExporter):
@@ -55,28 +55,29 @@ def run_lesson(source: Path) -> tuple[NotebookNode, dict[str, Any]]:
     notebook = lesson(source, "student")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "frames.json")
-        last = EXPORT.format(root=str(ASSETS.parents[1]), path=str(path))
+        last = EXPORT.format(path=str(path))
         notebook.cells.append(nbformat.v4.new_code_cell(last))
-        execute(notebook)
+        execute(notebook, source)
         notebook.cells.pop()
         return notebook, json.loads(path.read_text("utf-8"))
 
 
 def place_explorers(
-    notebook: NotebookNode, explorers: dict[str, Any], site: Path, stem: str
-) -> None:
-    """Put working controls and frames where each widget and its saved picture stood."""
-    numbers = {model_id: number for number, model_id in enumerate(explorers)}
+    notebook: NotebookNode, explorers: dict[str, Any], site: Path, page: str
+) -> int:
+    """Put working controls where each widget and its picture stood. Returns the frames' size."""
+    numbers, size = {model_id: number for number, model_id in enumerate(explorers)}, 0
     for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
         for widget, picture in zip(cell.outputs, cell.outputs[1:], strict=False):
             model_id = widget.get("data", {}).get(WIDGET_VIEW, {}).get("model_id")
             if explorer := explorers.get(model_id):
-                name = f"{stem}-{numbers[model_id]}"
+                name = f"{page}-{numbers[model_id]}"
                 call = f'bringToLife("{name}", "{explorer["frames"]}");'
-                (site / "frames" / f"{name}.js").write_text(call, "utf-8")
+                size += (site / "frames" / f"{name}.js").write_text(call, "utf-8")
                 html = TEMPLATES.get_template("explorer.html").render(id=name, **explorer)
                 picture.data = {"text/html": html}
-        cell.outputs = [output for output in cell.outputs if not is_only_a_widget(output)]
+    drop_widgets(notebook)
+    return size
 
 
 def body_of(notebook: NotebookNode) -> str:
@@ -112,33 +113,27 @@ def write_assets(site: Path) -> None:
     (site / "code.css").write_text(HtmlFormatter().get_style_defs(".highlight"), "utf-8")
 
 
-def build(site: Path, numbers: Sequence[str] = ()) -> None:
+def build(site: Path, sources: Sequence[Path], course: str) -> None:
     write_assets(site)
-    lessons = []
-    for source in chosen_sources(numbers):
+    lessons: list[dict[str, str]] = []
+    for source in sources:
         notebook, explorers = run_lesson(source)
-        place_explorers(notebook, explorers, site, source.stem)
-        title, question = notebook.cells[0].source.split("\n\n")[:2]
+        size = place_explorers(notebook, explorers, site, f"page{len(lessons)}")
+        title, _, rest = notebook.cells[0].source.partition("\n")
         heading = {
-            "href": f"{source.stem}.html",
+            "href": quote(f"{source.stem}.html"),
             "title": title[2:],
-            "question": question.strip("*"),
+            "question": rest.strip().partition("\n\n")[0].replace("**", "").replace("`", ""),
         }
         lessons.append(heading | {"body": body_of(notebook)})
-        size = sum(path.stat().st_size for path in site.glob(f"frames/{source.stem}-*"))
         if (size := size + len(lessons[-1]["body"].encode())) > MAX_PAGE_BYTES:
             raise ValueError(
                 f"{source.stem} takes {size:,} bytes. Give its sliders fewer landmarks."
             )
         print(f"{source.stem}: {size / 1e6:.1f} MB", flush=True)
 
-    page = TEMPLATES.get_template("page.html")
+    page = TEMPLATES.get_template("page.html", globals={"course": course})
     (site / "index.html").write_text(page.render(lessons=lessons), "utf-8")
     for number, each in enumerate(lessons):
         html = page.render(lessons=lessons, lesson=each, following=lessons[number + 1 : number + 2])
-        (site / each["href"]).write_text(html, "utf-8")
-
-
-if __name__ == "__main__":
-    build(Path(sys.argv[1]), sys.argv[2:])
-    print(f"Open {Path(sys.argv[1], 'index.html')}")
+        (site / unquote(each["href"])).write_text(html, "utf-8")

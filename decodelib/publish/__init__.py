@@ -1,0 +1,1 @@
+"""From a folder of lesson sources to notebooks, homework, marks and a website."""

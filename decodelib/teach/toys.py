@@ -1,0 +1,70 @@
+"""Models small enough to check an exercise on. They take the same calls as the real one."""
+
+import re
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from decodelib.model.cache import KVCache
+from decodelib.model.gpt2 import Config, untrained
+from decodelib.model.language_model import LanguageModel
+from decodelib.model.tokenizer import Tokenizer
+
+EOS = "$"
+TINY_PIECES = (*"abcd :\n", "ab", " c", EOS)
+
+
+class Toy(LanguageModel):
+    def __repr__(self) -> str:
+        return self.name  # the call that makes it, so that a student can try a case again
+
+
+class TableNet(nn.Module):
+    """Looks up what follows each token. It keeps a cache only so that it can be given one."""
+
+    def __init__(self, table: Sequence[Sequence[float]]) -> None:
+        super().__init__()
+        self.wte = nn.Embedding.from_pretrained(torch.tensor(table).float().log())  # (V, V)
+
+    def forward(
+        self,
+        ids: Tensor,
+        cache: KVCache | None = None,
+        padding: Tensor | None = None,
+        last: int | None = None,
+    ) -> Tensor:
+        B, T = ids.shape
+        if cache is not None:
+            cache.length = cache.append(0, torch.zeros(2, B, 1, T, 1)).shape[-2]
+        return self.wte(ids)[:, -(last or T) :]  # (B, last, V)
+
+    def new_cache(self, rows: int, capacity: int) -> KVCache:
+        return KVCache(1, rows, 1, capacity, 1, torch.device("cpu"))
+
+
+def toy_tokenizer(pieces: Sequence[str]) -> Tokenizer:
+    longest_first = "|".join(map(re.escape, sorted(pieces, key=len, reverse=True)))
+    eos_ids = tuple(token for token, piece in enumerate(pieces) if piece == EOS)
+
+    def split(text: str) -> list[int]:
+        found = re.findall(longest_first, text)
+        if "".join(found) != text:
+            raise ValueError(f"This toy cannot spell {text!r}. Its tokens are {list(pieces)}.")
+        return [pieces.index(piece) for piece in found]
+
+    return Tokenizer(tuple(piece.encode() for piece in pieces), split, eos_ids, frozenset(eos_ids))
+
+
+def toy_model(table: Sequence[Sequence[float]], pieces: Sequence[str] = "abcdefgh") -> Toy:
+    """`table[a][b]` is the probability that token b follows token a. The piece "$" is EOS."""
+    pieces = pieces[: len(table)]
+    name = f"toy_model({table}, {pieces!r})"
+    return Toy(name, TableNet(table).eval(), toy_tokenizer(pieces), 1024, start_id=0)
+
+
+def tiny_gpt2(seed: int = 0, context: int = 64, spread: float = 0.4) -> Toy:
+    """A GPT-2 with two layers, two heads, ten tokens and random weights."""
+    net = untrained(Config(2, 2, 16, context, len(TINY_PIECES)), seed, spread)
+    name = f"tiny_gpt2({seed}, {context}, {spread})"
+    return Toy(name, net, toy_tokenizer(TINY_PIECES), context, start_id=0)
