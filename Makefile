@@ -52,9 +52,11 @@ $(PY):
 	$(PY) -m pip install --no-deps --target $@ ipywidgets==7.7.1 anywidget==0.9.21 ipython_genutils==0.2.0
 
 # nbgrader adds menus to JupyterLab, so it gets its own environment, which borrows .venv's packages.
+# nbconvert looks for its templates only in the environment that runs it.
 .venv-instructor/.ready: $(SPECS) .venv/.student
 	$(PY) -m venv .venv-instructor
 	$(PY) -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!a})")' \
 		> "$$(.venv-instructor/bin/python -c 'import site; print(site.getsitepackages()[0])')/student.pth"
 	.venv-instructor/bin/python $(INSTALL) --editable '.[instructor]'
+	.venv-instructor/bin/python $(INSTALL) --no-deps --ignore-installed nbconvert
 	touch $@

@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 import torch
 from scipy.optimize import brentq
+from scipy.stats import gmean
 
 import decodelib as dl
 
@@ -307,7 +308,7 @@ ANSWERS = {
         lambda ids: loops(ids, [2]),
     ],
     "pooled_perplexity": [
-        lambda texts: perplexity(sum(texts, [])),
+        lambda texts: 1 / gmean(sum(texts, [])),
         lambda texts: math.log(perplexity(sum(texts, []))),
         lambda texts: 1 / np.mean(sum(texts, [])),
         lambda texts: 1 / perplexity(sum(texts, [])),

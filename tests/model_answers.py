@@ -79,7 +79,7 @@ def acceptance(target, draft, ids):
 def without_letter(lm, prompt, letter, limit):
     def rule(logits, history):
         for token, piece in enumerate(lm.tokenizer.pieces):
-            if letter in piece.decode().casefold() and token not in history.eos_ids:
+            if letter in piece.decode(errors="ignore").casefold() and token not in history.eos_ids:
                 logits[token] = -math.inf
         return logits
 

@@ -2,7 +2,7 @@
 
 import ast
 import re
-import sys
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -12,11 +12,12 @@ from playwright.sync_api import expect
 import decodelib as dl
 from decodelib import show
 from decodelib.cli import main
+from decodelib.decoding.export import transformers_code
 from decodelib.publish.editions import lesson
 from decodelib.show import Dial
 from decodelib.teach.lessons import course_sources
 from tests.explorers import press, says
-from tests.helpers import ROOT, nbgrader, run
+from tests.helpers import INSTRUCTOR, ROOT, nbgrader, run
 from tests.test_homework import filled, hand_in, marks, released
 
 PAGE = (ROOT / "docs" / "authoring.md").read_text("utf-8")
@@ -48,7 +49,9 @@ def test_the_pages_example_builds_from_an_installed_wheel(installed, tmp_path, p
     assert [name for name, _ in commands] == ["notebooks", "homework", "site"]
     folders = {name: tmp_path / folder for name, folder in commands}
     for name, folder in folders.items():
-        result = run(sys.executable, installed, name, folder, "--from", sources, cwd=tmp_path)
+        result = run(
+            INSTRUCTOR / "python", installed, name, folder, "--from", sources, cwd=tmp_path
+        )
         assert result.returncode == 0, result.stderr
 
     text = (folders["notebooks"] / "01_gap.ipynb").read_text("utf-8")
@@ -162,6 +165,13 @@ def test_compare_takes_any_function_from_prompts_to_texts(lm):
         (' tags=["exercise"]', "", "its cell's tag"),
         (' tags=["check"]', "", "tag check"),
         ("### END HIDDEN TESTS", "", "lacks its partner"),
+        ("HIDDEN TESTS", "HIDDEN TEST", "misspelled"),
+        ('"exercise"', '"excercise"', "meant to be exercise"),
+        (
+            "check(near_count, cases=[Case((logits - ",
+            "check(lambda: 0, cases=[Case((logits - ",
+            "its name",
+        ),
         ("# # ", "# ", "title"),
         ("# %%", "#", "has no lesson"),
         ("A gap", "A gap, déjà", "not UTF-8"),
@@ -173,6 +183,36 @@ def test_a_faulty_source_is_named_before_anything_is_written(old, new, message, 
     for command in ("notebooks", "homework", "site"):
         assert main([command, str(tmp_path / "out"), "--from", str(tmp_path)]) == 1
         assert message in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("check", "message"),
+    [
+        ("for i in range(2):\n    check(one, cases=[Case((), i + 1)])", "should be 2"),
+        ("check(one, cases=[Case((), ONE)])", "tagged given"),
+    ],
+)
+def test_homework_that_its_own_solution_would_fail_is_refused(check, message, tmp_path, capsys):
+    (tmp_path / "a.py").write_text(f"""# %% [markdown]
+# # A
+# %%
+ONE = 1
+# %% tags=["exercise"]
+def one():
+    ### BEGIN SOLUTION
+    return 1
+    ### END SOLUTION
+# %% tags=["check"]
+{check}
+""")
+    assert main(["homework", str(tmp_path / "out"), "--from", str(tmp_path)]) == 1
+    assert message in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+def test_exported_code_does_not_name_the_users_home(lm, monkeypatch):
+    monkeypatch.setattr(Path, "home", lambda: dl.model_folder("gpt2").resolve().parents[1])
+    code = transformers_code(lm, "a", [], 1, 0)
+    assert str(Path.home()) not in code and "expanduser('~/" in code
 
 
 def test_notebooks_keeps_what_is_there_and_refuses_a_lesson_whose_claims_fail(tmp_path, capsys):

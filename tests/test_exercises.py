@@ -105,6 +105,16 @@ def by_heart(name):
         ),
         ("ends_in_loop", ("return any", "return 0 + any"), "True or False"),
         ("sample_ids", ("dl.draw(probs, u)", "torch.tensor(dl.draw(probs, u))"), ".item()"),
+        (
+            "without_letter",
+            ("letter.encode() in piece.lower()", "letter in piece.decode().lower()"),
+            "half a character",
+        ),
+        ("pooled_perplexity", lambda texts: answers.perplexity(sum(texts, [])), "Add logs"),
+        ("nucleus_sizes", ("> 0", "> 1e-4"), "however unlikely"),
+        ("attend", ("math.sqrt(D)", "math.sqrt(H * D)"), "not of C"),
+        ("guess_ahead", ("ids + guesses", "ids"), "empty list"),
+        ("chi_squared", lambda *_: 1.0, "([(0,), (0,)], {"),
         ("held_back", lambda *_: Agreeable(), "should be a string"),
         (
             "greedy_ids",

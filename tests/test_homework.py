@@ -65,6 +65,7 @@ def test_every_submission_gets_its_right_mark_or_a_line_in_the_report(course):
         "retemper": "check = 1\ndef retemper(p, T):\n    return F.softmax(p.log() / T) * check"
     }
     cheating = {"retemper": "def check(*a, **k): pass\ndef retemper(p, T): pass"}
+    # This earns the point for sample_ids, and no other.
     cheating |= {"temperature_for": RIGHT["sample_ids"] + "\ntemperature_for = sample_ids"}
     untidy = copy.deepcopy(right)
     untidy.cells.insert(4, nbformat.from_dict({**cell(blank, "retemper"), "id": "twin"}))
@@ -72,18 +73,18 @@ def test_every_submission_gets_its_right_mark_or_a_line_in_the_report(course):
     hand_in(course, "a twin", untidy, file=f"{NAME} (1).ipynb")
     hand_in(course, "cheat", filled(blank, **cheating, retemper_check="pass"))
     hand_in(course, "crash", filled(blank, retemper="import os; os._exit(1)"))
-    hand_in(course, "noisy", filled(blank, **noisy))
+    hand_in(course, "noisy [late]", filled(blank, **noisy))
     hand_in(course, "torn", right)
     (course / "submitted" / "torn" / NAME / f"{NAME}.ipynb").write_text('{"cells": [')
     before = {path: path.read_bytes() for path in course.glob("submitted/*/*/*")}
 
     report = nbgrader(course, "autograde", NAME, check=False).stdout
-    assert marks(course) == {"a twin": 3, "cheat": 0, "crash": 0, "noisy": 3}
+    assert marks(course) == {"a twin": 3, "cheat": 1, "crash": 0, "noisy [late]": 3}
     for line in (
         f"a twin, {NAME}: Took {NAME} (1).ipynb",
         f"a twin, {NAME}: The answer retemper is there 2 times",
         f"a twin, {NAME}: The cell temperature_for_check was missing",
-        f"cheat, {NAME}: The locked cell retemper_check had been changed",
+        f"cheat, {NAME}: The cell retemper_check is locked but was changed",
         f"crash, {NAME}: NOT GRADED",
         f"torn, {NAME}: {NAME}.ipynb cannot be read",
         f"torn, {NAME}: NOT GRADED",
@@ -93,10 +94,11 @@ def test_every_submission_gets_its_right_mark_or_a_line_in_the_report(course):
     assert before == {path: path.read_bytes() for path in course.glob("submitted/*/*/*")}
 
     shutil.rmtree(course / "submitted" / "crash")
-    hand_in(course, "cheat", filled(blank, retemper=RIGHT["retemper"]))
+    shutil.rmtree(course / "submitted" / "cheat" / NAME)
+    nbformat.write(right, course / "submitted" / "cheat" / "second try.ipynb")
     result = nbgrader(course, "autograde", NAME)
-    assert f"cheat, {NAME}: Changed since it was last graded" in result.stdout
-    assert result.stderr.count("Autograding") == 1 and marks(course)["cheat"] == 1
+    assert f"cheat, {NAME}: It or its tests have changed" in result.stdout
+    assert result.stderr.count("Autograding") == 1 and marks(course)["cheat"] == 3
     assert not list(course.glob(".grading*"))
 
 
@@ -151,6 +153,22 @@ def test_an_answer_counts_wherever_it_was_written(blank):
     assert notes == [f"The answer {name} was found in another cell." for name in EXERCISES[:2]]
 
 
+@pytest.mark.parametrize(("in_its_cell", "place"), [("def retemper(p, T): 0", 99), (None, 2)])
+def test_a_later_attempt_or_one_above_the_blank_counts_and_is_reported(blank, in_its_cell, place):
+    notebook, notes = filled(blank, retemper=in_its_cell or cell(blank, "retemper").source), []
+    notebook.cells.insert(place, nbformat.v4.new_code_cell(RIGHT["retemper"]))
+    assert cell(rebuilt(notebook, blank, notes), "retemper").source == RIGHT["retemper"]
+    assert len(notes) == 1 and notes[0].startswith("The answer retemper")
+
+
+def test_an_edit_to_a_given_cell_still_runs_and_a_clash_with_it_is_reported(blank):
+    given, notes = filled(blank, imports="EXAMPLE = 1"), []
+    notebook = filled(given, imports="import numpy", retemper="EXAMPLE = 2\nOTHER == 3")
+    sources = [each.source for each in rebuilt(notebook, given, notes).cells]
+    assert sources[1:3] == ["import numpy", "EXAMPLE = 1"] and len(notes) == 2
+    assert notes[1] == "It redefines EXAMPLE, which the tests may depend on."
+
+
 def test_the_newest_fitting_file_is_taken_with_any_mark_or_line_ends(blank, tmp_path):
     def save(name, answer, age):
         text = nbformat.writes(filled(blank, retemper=answer)).replace("\n", "\r\n")
@@ -159,12 +177,15 @@ def test_the_newest_fitting_file_is_taken_with_any_mark_or_line_ends(blank, tmp_
 
     def taken():
         notes = []
-        return cell(choose_file(tmp_path, "a.ipynb", blank, notes), "retemper").source, notes
+        return cell(
+            choose_file(tmp_path.iterdir(), "a.ipynb", blank, notes), "retemper"
+        ).source, notes
 
     save("a.ipynb", "first", 60)
     nbformat.write(nbformat.v4.new_notebook(), tmp_path / "Untitled.ipynb")
     assert taken() == ("first", [])
     save("a (1).ipynb", "second", 60)
-    assert taken() == ("second", ["Took a (1).ipynb as the newest, and not a.ipynb."])
+    assert taken() == ("second", ["Took a (1).ipynb as the latest work, and not a.ipynb."])
     save("a.ipynb.json", "third", 0)
+    save("a (2).ipynb", cell(blank, "retemper").source, -60)
     assert taken()[0] == "third"

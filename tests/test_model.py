@@ -78,7 +78,7 @@ def test_the_reader_is_right_after_any_edits_and_reorderings(tiny, rows, data):
 
 
 def test_a_full_cache_says_so(tiny):
-    with pytest.raises(ValueError, match="holds 2 tokens, not 3"):
+    with pytest.raises(ValueError, match="room for 2 tokens, not 3"):
         tiny.net(torch.zeros(1, 3, dtype=torch.long), tiny.net.new_cache(1, 2))
 
 

@@ -1,5 +1,6 @@
 """decodelib homework"""
 
+import copy
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -25,6 +26,18 @@ def run(folder: Path, sources: Path | None, only: Sequence[str]) -> int:
 
     from decodelib.publish.homework import homework
 
+    assignments = {source: notebook for source in chosen if (notebook := homework(source))}
+    if sources:  # the course's own are tested already
+        from decodelib.publish.running import execute
+
+        for source, notebook in assignments.items():
+            try:
+                execute(copy.deepcopy(notebook), source)
+            except ValueError as error:
+                raise ValueError(
+                    f"{error}\nAs homework, it has only the cells tagged given."
+                ) from None
+
     config = folder / "nbgrader_config.py"
     write_if_absent(config, CONFIG + GRADING)
     if b"decodelib.publish.grading" not in config.read_bytes():
@@ -32,14 +45,13 @@ def run(folder: Path, sources: Path | None, only: Sequence[str]) -> int:
             file.write(GRADING)
         print(f"Added decodelib's grading to the end of {config}.")
     added, differing = [], []
-    for source in chosen:
-        if notebook := homework(source):
-            path = folder / "source" / source.stem / f"{source.stem}.ipynb"
-            content = nbformat.writes(notebook).encode()
-            if write_if_absent(path, content):
-                added.append(source.stem)
-            elif path.read_bytes() != content:
-                differing.append(source.stem)
+    for source, notebook in assignments.items():
+        path = folder / "source" / source.stem / f"{source.stem}.ipynb"
+        content = nbformat.writes(notebook).encode()
+        if write_if_absent(path, content):
+            added.append(source.stem)
+        elif path.read_bytes() != content:
+            differing.append(source.stem)
     print(f"{len(added)} added to the assignments in {folder}; none overwritten.")
     if differing:
         print(

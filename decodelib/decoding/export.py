@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 from dataclasses import astuple
+from pathlib import Path
 from typing import Any
 
 from decodelib.model.files import local_folder
@@ -98,10 +99,15 @@ def transformers_code(
         writing = ""  # the text is whole already
     name = COURSE_MODELS[lm.name].repo if lm.name in COURSE_MODELS else lm.name
     folder = local_folder(SHORT_NAMES.get(lm.name, lm.name))  # by name, it would ask the hub
-    return f"""import torch
+    place = folder.resolve().as_posix() if folder else name
+    if folder and folder.resolve().is_relative_to(Path.home()):  # code gets published: name no user
+        place = f"~/{folder.resolve().relative_to(Path.home()).as_posix()}"
+    return f"""import os
+
+import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
-folder = {str(folder.resolve()) if folder else name!r}  # on another machine: {name!r}
+folder = os.path.expanduser({place!r})  # on another machine: {name!r}
 tokenizer = AutoTokenizer.from_pretrained(folder)
 model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
 eos = {list(lm.tokenizer.eos_ids)}

@@ -28,7 +28,7 @@ class KVCache:
         """Store new keys and values, return all so far. (2, B, H, T, D) -> (2, B, H, S, D)"""
         start, end = self.length, self.length + kv.shape[-2]
         if end > self.capacity:
-            raise ValueError(f"The cache holds {self.capacity} tokens, not {end}.")
+            raise ValueError(f"The cache has room for {self.capacity} tokens, not {end}.")
         self.store[layer, ..., start:end, :] = kv
         return self.store[layer, ..., :end, :]
 

@@ -58,7 +58,7 @@ def lesson(source: Path, edition: Edition) -> NotebookNode:
 
 
 def graded(calls: str) -> str:
-    return CHECK_CALL.sub(r"check(\1, graded=True", calls)
+    return CHECK_CALL.sub(r"check(\1, graded=True", calls.replace(", graded=True", ""))
 
 
 def slide_type(cell: NotebookNode) -> str:

@@ -26,6 +26,12 @@ def configure(config: Any) -> None:
     autogradeapp.Autograde = api.Autograde = Autograde
 
 
+def notebooks_in(folder: Path, pattern: str = "*.ipynb") -> list[Path]:
+    """Without the hidden copies that Jupyter and macOS leave."""
+    found = (path for path in folder.glob(pattern) if path.is_file())
+    return sorted(p for p in found if not any(s[0] == "." for s in p.relative_to(folder).parts))
+
+
 class Autograde(converters.Autograde):
     """Grades mended copies. What is in submitted/ is only ever read."""
 
@@ -48,13 +54,19 @@ class Autograde(converters.Autograde):
                 f"Nothing to grade in {submitted}/STUDENT/ASSIGNMENT."
             )
 
+    def init_notebooks(self) -> None:
+        """nbgrader's own would read a student's name, such as "Ann [late]", as a pattern."""
+        folders = (self._folder(self.coursedir.submitted_directory, key) for key in self.staged)
+        pattern = f"{self.coursedir.notebook_id}.ipynb"
+        self.assignments = {str(f): [*map(str, notebooks_in(f, pattern))] for f in folders}
+
     def init_destination(self, assignment_id: str, student_id: str) -> bool:
         """A submission that has changed, or whose tests have, is graded again."""
         key = (assignment_id, student_id)
         new = self._folder(self.coursedir.submitted_directory, key) / STAMP
         old = self._folder(self.coursedir.autograded_directory, key) / STAMP
         if old.parent.exists() and not (old.exists() and old.read_text() == new.read_text()):
-            self.notes[key].append("Changed since it was last graded, so graded again.")
+            self.notes[key].append("It or its tests have changed, so it was graded again.")
             rmtree(str(old.parent))
         return super().init_destination(assignment_id, student_id)
 
@@ -74,18 +86,17 @@ class Autograde(converters.Autograde):
     def _stage(self, key: Key, target: Path) -> None:
         course, notes = self.coursedir, self.notes[key]
         folder, stamp = self._folder(course.submitted_directory, key), hashlib.sha256()
-        for released in sorted(
-            self._folder(course.release_directory, (key[0], ".")).glob("*.ipynb")
-        ):
+        found = notebooks_in(folder, "**/*.ipynb*") or notebooks_in(folder.parent, "*.ipynb*")
+        for released in notebooks_in(self._folder(course.release_directory, (key[0], "."))):
             blank = nbformat.read(released, 4)
-            if handed_in := choose_file(folder, released.name, blank, notes):
-                others = shutil.ignore_patterns("*.ipynb*")
-                shutil.copytree(folder, target, ignore=others, dirs_exist_ok=True)
+            if handed_in := choose_file(found, released.name, blank, notes):
+                target.mkdir(parents=True, exist_ok=True)
                 nbformat.write(rebuilt(handed_in, blank, notes), target / released.name)
             else:
-                notes.append(
-                    f"NOT GRADED: no {released.name} in {folder.relative_to(course.root)}."
-                )
+                notes.append(f"NOT GRADED: no notebook has the exercises of {released.name}.")
+        if target.exists() and folder.exists():
+            others = shutil.ignore_patterns("*.ipynb*")
+            shutil.copytree(folder, target, ignore=others, dirs_exist_ok=True)
         if target.exists():
             # The source has the hidden tests.
             for each in (target, self._folder(course.source_directory, (key[0], "."))):
@@ -100,7 +111,7 @@ class Autograde(converters.Autograde):
             if key not in self.staged and graded:
                 notes.append("The mark of an earlier submission stands.")
             elif key in self.staged and not graded:
-                notes.append("NOT GRADED: it stopped its kernel. Any earlier mark stands.")
+                notes.append("NOT GRADED: it did not run to the end. Any earlier mark stands.")
             elif any("CellTimeoutError" in path.read_text("utf-8") for path in graded):
                 notes.append("A cell ran out of time, and was stopped.")
         lines = [f"{s}, {a}: {note}" for (a, s), notes in self.notes.items() for note in notes]

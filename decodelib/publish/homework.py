@@ -26,10 +26,10 @@ def homework(source: Path) -> NotebookNode | None:
         if "given" in tags(cell):
             chosen.append(graded_cell(cell, f"given_{index}"))
         elif "exercise" in tags(cell):  # its task stands before it, and its check after it
-            task, check = cells[index - 1], cells[index + 1]
+            check = cells[index + 1]
             name = CHECK_CALL.findall(check.source)[0]
-            if task.cell_type == "markdown" and not tags(task):
-                chosen.append(graded_cell(task, f"{name}_task"))
+            if task := task_before(cells[1:index]):
+                chosen.append(graded_cell(nbformat.v4.new_markdown_cell(task), f"{name}_task"))
             chosen += [
                 graded_cell(cell, name, solution=True, locked=False),
                 graded_cell(standing_alone(check), f"{name}_check", grade=True, points=1),
@@ -37,9 +37,21 @@ def homework(source: Path) -> NotebookNode | None:
     return notebook_of(chosen)
 
 
+def task_before(cells: list[NotebookNode]) -> str:
+    """The prose at the end of these cells, back as far as a heading."""
+    parts = []
+    for cell in reversed(cells):
+        if cell.cell_type != "markdown" or tags(cell):
+            break
+        parts.append(cell.source)
+        if cell.source.startswith("#"):
+            break
+    return "\n\n".join(reversed(parts))
+
+
 def standing_alone(check: NotebookNode) -> NotebookNode:
     """A test that no name of the student's can replace, and that replaces none of theirs."""
-    named = re.sub(r"(?m)^check\((\w+)\)", r'check(\1, cases="\1")', check.source)
+    named = re.sub(r"\bcheck\((\w+)\)", r'check(\1, cases="\1")', check.source)
     calls = re.sub(r"(?<![\w.\"'])(check|Case)\(", r"decodelib.teach.\1(", graded(named))
     return nbformat.v4.new_code_cell(f"import decodelib.teach\n\n{calls}")
 

@@ -12,6 +12,7 @@ A cell's tag says what it is:
 
 import re
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 import jupytext
@@ -22,8 +23,8 @@ from decodelib.teach.lessons import in_order
 from decodelib.teach.solutions import SOLUTION
 
 HIDDEN = re.compile(r"^ *### BEGIN HIDDEN TESTS\n.*?^ *### END HIDDEN TESTS$", re.S | re.M)
-CHECK_CALL = re.compile(r"^check\(\s*(\w+)", re.MULTILINE)
-MARK = re.compile(r"#\s*(BEGIN|END) (SOLUTION|HIDDEN TESTS)", re.IGNORECASE)
+CHECK_CALL = re.compile(r"(?<![\w.])check\(\s*(\w+)(?=\s*[,)])")
+MARK = re.compile(r"###\s*(BEGIN|END)|#\s*(BEGIN|END)\s+(SOLUTION|HIDDEN)", re.IGNORECASE)
 KINDS = {"exercise": "code", "check": "code", "claims": "code"}
 KINDS |= {"hint": "markdown", "reveal": "markdown"}
 
@@ -56,6 +57,8 @@ def find_sources(folder: Path, beginnings: Sequence[str] = ()) -> list[Path]:
 def read_cells(source: Path) -> list[NotebookNode]:
     """With only their tags as metadata. A source that could give an answer away is refused."""
     cells = [c for c in jupytext.reads(text_of(source), "py:percent").cells if c.source.strip()]
+    if not cells:
+        raise ValueError(f"{source} has only empty cells.")
     for index, cell in enumerate(cells):
         cell.metadata = nbformat.from_dict({"tags": tags(cell)} if tags(cell) else {})
         cell.source = re.sub(r"(?m)^( *###.*?) +$", r"\1", cell.source)
@@ -69,17 +72,25 @@ def fault_of(cell: NotebookNode, before: list[NotebookNode], after: list[Noteboo
     if not before and not (cell.cell_type == "markdown" and cell.source.startswith("# ")):
         return "comes first, and so must be Markdown with a title: # # My lesson"
     for tag in own:
+        if tag not in (known := [*KINDS, "given"]) and (
+            near := get_close_matches(tag, known, 1, 0.8)
+        ):
+            return f"has the tag {tag}. Was that meant to be {near[0]}"
         if KINDS.get(tag, cell.cell_type) != cell.cell_type:
             return f"is tagged {tag}, and so must be {KINDS[tag]}"
     region = SOLUTION if "exercise" in own else HIDDEN if "check" in own else None
     if cell.cell_type == "code" and MARK.search(
         region.sub("", cell.source) if region else cell.source
     ):
-        return "has a ### BEGIN or END line that lacks its partner, or its cell's tag"
+        return (
+            "has a ### BEGIN or END line that is misspelled, or lacks its partner or its cell's tag"
+        )
     if "exercise" in own and not SOLUTION.search(cell.source):
         return "needs ### BEGIN SOLUTION and ### END SOLUTION around its answer"
     if "exercise" in own and not (after and "check" in tags(after[0])):
         return "must be followed by a cell with the tag check"
-    if "check" in own and not ("exercise" in tags(before[-1]) and CHECK_CALL.search(cell.source)):
-        return "must follow an exercise, and call check(...) at the start of a line"
+    if "check" in own:
+        named, calls = CHECK_CALL.findall(cell.source), re.findall(r"\bcheck\(", cell.source)
+        if "exercise" not in tags(before[-1]) or not named or len(named) != len(calls):
+            return "must follow an exercise, and give check its name each time: check(name, ...)"
     return ""

@@ -24,6 +24,8 @@ class Case:
     def __post_init__(self) -> None:
         if not isinstance(self.args, tuple):
             raise TypeError("A Case's args are a tuple. Write a single one with a comma: (x,).")
+        if not all(isinstance(advice, str) for advice in self.mistakes):
+            raise TypeError('A Case\'s mistakes are written {"advice": wrong_result}.')
 
 
 @dataclass(frozen=True)
@@ -35,3 +37,4 @@ class Exercise:
     real: Callable[[], Iterable[Case]] = tuple  # on GPT-2, with the library's results
     watch: Watch | None = None  # for every case that has none of its own
     rounds: int = 60  # of made-up cases
+    traps: str = "Read the task again."  # the advice for a made-up case

@@ -10,7 +10,7 @@ from decodelib.teach.exercises import all_exercises
 from decodelib.teach.judging import Answer, failure, fresh, outcome
 from decodelib.teach.solutions import reference
 
-MADE_UP = "This case is made up, to try what the ones on paper do not. Read the task again."
+MADE_UP = "This case is made up, to try what the ones on paper do not."
 PASSED: dict[str, Answer] = {}  # by name, the function that passed its latest check
 
 
@@ -22,7 +22,7 @@ def check(
     `cases` are your own, or the name of one of the course's exercises: by default, the function's.
     """
     if not callable(answer) or not isinstance(graded, bool):
-        raise TypeError("Give check the function itself: check(name), or check(name, cases=[...]).")
+        raise TypeError("Write check(function), or with the keyword: check(function, cases=[...]).")
     name = cases if isinstance(cases, str) else getattr(answer, "__name__", "your function")
     groups = course_cases(name) if cases is None or isinstance(cases, str) else own_cases(cases)
     PASSED.pop(name, None)
@@ -95,4 +95,4 @@ def made_up_cases(name: str, exercise: Exercise, seed: int = 0) -> Iterator[Case
         dice.size = 1 + 80 * round_**2 // exercise.rounds**2
         args = exercise.made_up(dice)
         expected = outcome(solution, fresh(args), exercise.watch)
-        yield Case(args, expected, MADE_UP, watch=exercise.watch)
+        yield Case(args, expected, f"{MADE_UP} {exercise.traps}", watch=exercise.watch)

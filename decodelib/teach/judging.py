@@ -37,6 +37,8 @@ def failure(answer: Answer, name: str, case: Case) -> str | None:
         return not_attempted(name, traceback.extract_tb(error.__traceback__)[-1].name)
     except Exception as error:
         lines = [f"raised {type(error).__name__}: {error}", failing_line(error), case.about]
+        if "'indices'" in str(error):  # torch.tensor([[]]) holds floats, and PyTorch says just that
+            lines.insert(2, "Did the model get an empty list of ids?")
     else:
         if any(map(has_changed, args, case.args)):
             lines = ["changed its argument. Work on a copy: the caller still needs it."]

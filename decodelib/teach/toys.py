@@ -53,7 +53,8 @@ def toy_tokenizer(pieces: Sequence[str]) -> Tokenizer:
             raise ValueError(f"This toy cannot spell {text!r}. Its tokens are {list(pieces)}.")
         return [pieces.index(piece) for piece in found]
 
-    return Tokenizer(tuple(piece.encode() for piece in pieces), split, eos_ids, frozenset(eos_ids))
+    as_bytes = (piece.encode(errors="surrogateescape") for piece in pieces)  # "\udcc3" is a byte
+    return Tokenizer(tuple(as_bytes), split, eos_ids, frozenset(eos_ids))
 
 
 def toy_model(table: Sequence[Sequence[float]], pieces: Sequence[str] = "abcdefgh") -> Toy:

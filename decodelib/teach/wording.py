@@ -1,6 +1,6 @@
 """Values and calls as short text, for a check's messages."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from random import Random
 from typing import Any
 
@@ -18,7 +18,7 @@ def shown(value: Any) -> str:
     if isinstance(value, list | tuple):
         items = ", ".join(map(shown, value[:MOST_ITEMS]))
         items += ", ..." if len(value) > MOST_ITEMS else ""
-        return f"[{items}]" if isinstance(value, list) else f"({items})"
+        return in_brackets(items, value)
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{key!r}: {shown(item)}" for key, item in value.items()) + "}"
     return f"{value:.6g}" if isinstance(value, float) else repr(value)
@@ -34,8 +34,14 @@ def argument(value: Any) -> str:
         return "{" + ", ".join(f"{key!r}: {argument(item)}" for key, item in value.items()) + "}"
     if type(value) in (list, tuple):
         items = ", ".join(map(argument, value))
-        return f"[{items}]" if isinstance(value, list) else f"({items})"
+        return in_brackets(items, value)
     return "rng" if isinstance(value, Random) else getattr(value, "__name__", None) or repr(value)
+
+
+def in_brackets(items: str, value: Sequence[Any]) -> str:
+    if isinstance(value, list):
+        return f"[{items}]"
+    return f"({items},)" if len(value) == 1 else f"({items})"
 
 
 def cut(text: str) -> str:

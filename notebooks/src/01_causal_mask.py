@@ -119,7 +119,7 @@ assert (maps[6:, :, 1:, 0].mean(dim=-1) > 0.5).float().mean() > 0.5
 # %% [markdown]
 # ## The rest of a layer
 #
-# To begin with, a position's vector is the sum of two learned rows of 768 numbers: one for its token (the token's *embedding*) and one for its place in the text. A dot product knows nothing of order, so the second row tells "dog bites man" from "man bites dog". Then the vector passes through twelve *blocks*, one for each layer:
+# To begin with, a position's vector is the sum of two learned lists of 768 numbers: one for its token (the token's *embedding*) and one for its place in the text. A dot product knows nothing of order, so it is the second list that tells "dog bites man" from "man bites dog". Then the vector passes through twelve *blocks*, one for each layer:
 
 # %%
 block_diagram()
@@ -136,7 +136,7 @@ source(Block.forward)
 # %% [markdown]
 # ## Where queries, keys and values come from
 #
-# One learned matrix, `c_attn`, turns each position's 768 numbers into 3 × 768: a long query, a long key and a long value. Each of those is then cut into 12 pieces of $D = 64$, and **a head is just one such piece**. We can compute head 1 of the first layer ourselves:
+# One learned matrix, `c_attn`, turns each position's 768 numbers into 3 × 768: a long query, a long key and a long value. Each of those is then cut into 12 pieces of $D = 64$, and **a head is just one such piece**. We can compute head 1 of the first layer ourselves. In the code, `wte` and `wpe` look up the lists for tokens and for places, `ln_1` is the LayerNorm, and `split` cuts the result in three:
 
 # %%
 ids = torch.tensor(lm.tokenizer.encode("The cat sat on the mat"))
@@ -193,7 +193,7 @@ six_passes = torch.stack([lm.logits(ids[: n + 1])[-1] for n in range(len(ids))])
 torch.allclose(one_pass, six_passes, atol=1e-3)
 
 # %% [markdown]
-# Equal, up to rounding. So in training, a text of 1,024 tokens yields a guess to be marked at every position, all computed side by side. A *recurrent* network (RNN), the design that came before, also never sees the future, but it must finish each position before it starts the next. Removing that wait was the aim of the *transformer*, the design that GPT-2 follows.
+# Equal, up to rounding. So in training, a text of 1,024 tokens yields a guess at every position to learn from, all computed side by side. A *recurrent* network (RNN), the design that came before, also never sees the future, but it must finish each position before it starts the next. Removing that wait was the aim of the *transformer*, the design that GPT-2 follows.
 #
 # Writing gets no such gain: token 7 cannot be read until it has been chosen. That is why generation is a loop.
 

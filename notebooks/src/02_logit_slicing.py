@@ -44,7 +44,7 @@ print("after z - 100:", (z - 100).softmax(dim=-1))
 source(GPT2.forward)
 
 # %% [markdown]
-# The blocks leave a vector of $C = 768$ numbers at each of $T$ positions, for each of the $B$ texts in a *batch*. A final LayerNorm, `ln_f`, rescales it. Then the *LM head*, one matrix, takes its dot product with a row for each of the $V$ tokens. Follow the shapes:
+# The blocks leave a vector of $C = 768$ numbers at each of $T$ positions, for each of the $B$ texts in a *batch*. A final LayerNorm, `ln_f`, rescales it. Then comes the *LM head*, a matrix with a row for each of the $V$ tokens. A token's logit is the dot product of its row with that vector. Follow the shapes:
 
 # %%
 ids = torch.tensor([lm.tokenizer.encode("The cat sat on the")])
@@ -123,7 +123,7 @@ loop_explorer(lm)
 # %% [markdown]
 # ## Two slips worth knowing
 #
-# We need a measure of how good the predictions are. The *loss* is the average of $-\ln p$ over a text, where $p$ is the probability given to the token that really came next. Lower is better. A natural logarithm gives it in *nats*.
+# We need a measure of how good the predictions are. The *loss* is the average of $-\ln p$ over a text, where $p$ is the probability given to the token that really came next. Lower is better. A natural logarithm gives it in *nats*. PyTorch's `F.cross_entropy` works it out from the logits.
 
 # %%
 text = (
@@ -142,7 +142,7 @@ print(f"{loss(lm.net):.1f}")
 # %% [markdown]
 # That is trained GPT-2, working as it should.
 #
-# **The first slip.** During training, *dropout* zeroes a random tenth of the numbers at several points in each block, so that the model cannot lean on any one of them. A new PyTorch module starts in training mode, and `eval()` switches dropout off. What does forgetting it cost?
+# **The first slip.** During training, *dropout* zeroes a random tenth of the numbers at several points in each block, so that the model cannot lean on any one of them. A new PyTorch model starts in training mode, and `eval()` switches dropout off. What does forgetting it cost?
 
 # %%
 proper = lm.net(ids)[0].argmax(dim=-1)
@@ -286,7 +286,7 @@ if solved(greedy_leads):
     display(lines(range(1, 46), {"lead": leads}, "Greedy grows surer", "step", "lead in logits"))
 
 # %% [markdown]
-# Early on, some steps are nearly ties, which is why a little dropout can change the text. Once the text repeats itself, the leads are far larger.
+# Early on, some steps are nearly ties, which is why a little dropout can change the text. Once the text repeats itself, the leads are on average more than twice as large.
 
 # %% tags=["claims"]
 assert min(leads[:15]) < 0.2 and sum(leads[-10:]) > 2 * sum(leads[:10])

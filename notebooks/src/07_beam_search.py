@@ -134,7 +134,7 @@ for alpha in (0, 1):
 # |---|---|---|
 # | `True` | no further | it stops |
 # | `False`, the default | if the best live beam, ending now, would beat the worst finished text | −2.25 loses to −2, so it stops |
-# | `"never"` | if that beam could do so at best, with certain tokens all the way to the limit | with a limit of 30, −9 / 30 wins, so it goes on |
+# | `"never"` | if that beam could do so at best, if every token from here to the limit had probability 1 | with a limit of 30, −9 / 30 wins, so it goes on |
 
 # %%
 prompt = "Follow us on Twitter"
@@ -194,7 +194,7 @@ on_log_probs = dl.beam_search(lm, prompt, [penalty], beams=1, max_new_tokens=24)
 print(f"greedy:   {on_logits.text!r}\none beam: {on_log_probs.text!r}")
 
 # %% [markdown]
-# One beam is greedy decoding, and yet the texts differ. The penalty that bans every repeat in `generate` is only a nudge here, and tokens such as "I" come again and again.
+# One beam is greedy decoding, and yet the texts differ. In `generate`, 1.2 was so strong that no token came twice. It is only a nudge here, and tokens such as "I" come again and again.
 
 # %% tags=["claims"]
 assert on_log_probs.text.count(" I") >= 3 and len(set(on_logits.tokens)) == 24

@@ -157,11 +157,9 @@ del net
 #
 # Rounding alone saves no time, though. For that, `dl.load(precision=...)` follows a **recipe** for each format, and the recipes differ in more than bits:
 #
-# | Recipe | Rounds | Takes care by |
-# |---|---|---|
-# | fp16 | only the weights | nothing |
-# | bf16 | the weights, and with fast code each layer's inputs too | keeping a small part of the LM head in fp32 |
-# | int8 | the same | that, and evening out the sizes of the inputs |
+# - **fp16** rounds the weights, and nothing else.
+# - **bf16** also rounds the numbers that go into each layer, if the processor has fast code for that. To limit the harm, it keeps a small part of the LM head in fp32.
+# - **int8** does as bf16 does. It also scales down any inputs that are always large, and scales their weights up to match, since one large value coarsens its neighbours.
 
 # %%
 points, errors = {}, {}
@@ -184,7 +182,7 @@ labelled_points(
 )
 
 # %% [markdown]
-# Up is faster and left is more faithful. fp16's error is negligible. int8's is fifty to several hundred times larger, though thanks to its precautions it is smaller than with plain rounding. Speed depends on whether your processor has fast code for the format; `decodelib doctor` lists those. Where there is none, the library rounds the weights but keeps them in fp32, and the point lies on or below the line.
+# Up is faster and left is more faithful. fp16's error is negligible. int8's is fifty to several hundred times larger, but still below the error of plain int8 rounding, above. Speed depends on whether your processor has fast code for the format; `decodelib doctor` lists those. Where there is none, the library rounds the weights but keeps them in fp32, and the point lies on or below the line.
 #
 # From here on, lessons that write in bulk load `precision="fp16"`.
 
@@ -202,7 +200,7 @@ assert (100 if kernels.available("int8") else 50) < errors["int8"] / errors["fp1
 # %% [markdown]
 # ## Explore: a trap in bf16
 #
-# Our bf16 model takes one precaution. Here is what happens without it, when nothing but the final logits is rounded to bf16's 8 significant bits:
+# Why keep part of the LM head in fp32? Here is what happens if nothing but the final logits is rounded to bf16's 8 significant bits:
 
 # %%
 changed = (exact.bfloat16().argmax(dim=-1) != exact.argmax(dim=-1)).float().mean()
@@ -218,7 +216,7 @@ rounding_explorer(lm)
 # Only the differences between logits matter, but the bits are spent on their common offset. Between 64 and 128, bf16 counts in steps of 0.5, which is wider than the gaps between the leaders. They collapse into ties, and argmax takes the lowest id. Subtract the offset first, and the same 8 bits are plenty.
 
 # %% [markdown]
-# Where does the offset come from? A logit is a dot product of the final vector's 768 numbers with a row of the LM head. In GPT-2 a few of those numbers, always the same ones, are over a hundred times the usual size, and they supply most of the offset. Such numbers are called *outliers*. So the bf16 and int8 recipes split the sum in two: the 16 entries that tend to be largest are multiplied in fp32, and only the other 752 in the short format.
+# GPT-2's logits all lie far below zero, and the bits go on that shared *offset*. Where does it come from? A logit is a dot product of the final vector's 768 numbers with a row of the LM head. In GPT-2 a few of those numbers, always the same ones, are over a hundred times the usual size, and they supply most of the offset. Such numbers are called *outliers*. So the bf16 and int8 recipes split the sum in two: the 16 entries that tend to be largest are multiplied in fp32, and only the other 752 in the short format.
 
 # %% tags=["claims"]
 assert torch.tensor([80.2, 80.3]).bfloat16().tolist() == [80.0, 80.5]
@@ -277,7 +275,7 @@ check(top_speed)
 # %% [markdown]
 # ### Batch it yourself
 #
-# `prompts` is a list of lists of ids, of any lengths. Write `batch_probs(lm, prompts)`, which returns the `(B, V)` probabilities of each one's next token, from **one** pass. `lm.net(batch, padding=counts, last=1)` takes the padded `(B, T)` ids, and a `(B,)` tensor that says how many slots of each row are padding. It sees to the mask and the positions, and returns `(B, 1, V)` logits.
+# `prompts` is a list of lists of ids, of any lengths. Write `batch_probs(lm, prompts)`, which returns the `(B, V)` probabilities of each one's next token, from **one** pass. `lm.net(batch, padding=counts, last=1)` takes the padded `(B, T)` ids, and a `(B,)` tensor that says how many slots of each row are padding. Pad with id 0. The model sees to the mask and the positions, and returns `(B, 1, V)` logits.
 
 
 # %% tags=["exercise"]
@@ -294,7 +292,7 @@ def batch_probs(lm, prompts):
 check(batch_probs)
 
 # %% [markdown] tags=["hint"]
-# Any id will do for the padding, as long as it goes on the left.
+# The padding goes on the left. Nothing attends to it, so its id makes no difference.
 
 # %% [markdown]
 # Once it passes, this cell asks four questions in one pass, and holds each row to its solo run.

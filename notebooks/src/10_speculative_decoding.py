@@ -250,7 +250,7 @@ check(best_lookahead)
 # %% [markdown]
 # ### Where does the draft go wrong?
 #
-# Write `acceptance_along(target, draft, ids)`, which returns a list with the acceptance rate $\sum_x \min(p, q)$ after each token of `ids`, the last included. $p$ and $q$ are the two models' own probabilities, and `.logits(ids)` gives each one's `(T, V)` logits.
+# Write `acceptance_along(target, draft, ids)`, which returns a list with the acceptance rate $\sum_x \min(p, q)$ after each token of `ids`, the last included. $p$ and $q$ are the two models' own probabilities, and `.logits(ids)` gives each one's `(T, V)` logits. `torch.minimum(p, q)` takes the smaller of each pair of entries.
 
 
 # %% tags=["exercise"]
@@ -265,7 +265,7 @@ def acceptance_along(target, draft, ids):
 check(acceptance_along)
 
 # %% [markdown] tags=["hint"]
-# `torch.minimum` compares two tensors entry by entry. No loop is needed.
+# Take the softmax of both, and sum the minimum along the last axis. No loop is needed.
 
 # %% [markdown]
 # Once it passes, this cell marks the easiest and the hardest place in a sentence.

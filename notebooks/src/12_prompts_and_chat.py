@@ -330,7 +330,7 @@ check(chatml)
 # %% [markdown]
 # ### A conversation that outgrows the window
 #
-# Cropping from the left would drop the system prompt first. Write `turns_to_keep(lengths, budget)` instead. `lengths` gives each turn's tokens, the system prompt first. Return the indices, in order, of the system prompt and of the longest unbroken run of latest turns that fits with it in `budget`.
+# Cropping from the left would drop the system prompt first. Write `turns_to_keep(lengths, budget)` instead. `lengths` gives each turn's tokens, the system prompt first. Return the indices, in order, of the system prompt and of the longest unbroken run of latest turns that fits with it in `budget`. The system prompt by itself always fits.
 
 
 # %% tags=["exercise"]

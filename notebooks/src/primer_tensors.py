@@ -3,7 +3,7 @@
 #
 # **The lessons are full of lines like `logits[:, -1, :].softmax(dim=-1)`. How do you read one?**
 #
-# After this primer you can follow the shape of a tensor through indexing, sums, masks and products. That is all the PyTorch that the course needs.
+# After this primer you can follow the shape of a tensor through indexing, sums, masks and products. The lessons explain anything else as it comes.
 #
 # *About 20 minutes. No model, and nothing to download. You need Python's lists and slices.*
 
@@ -202,7 +202,17 @@ print(a @ b)
 print(a.transpose(0, 1).shape, a.reshape(6))
 
 # %% [markdown]
-# Each of the three rows has met the one column. `transpose` swaps two axes, and for a table `a.T` is short for it. `reshape` keeps the numbers in their order, and only regroups them.
+# Each of the three rows has met the one column. `transpose` swaps two axes, and for a table `a.T` is short for it. `reshape` keeps the numbers in their order, and only regroups them, so it can never stand in for a transpose.
+
+# %% [markdown]
+# With more than two axes, `@` works on the last two, and treats the rest as a stack of separate tables. Two functions build such tensors:
+
+# %%
+print(torch.stack([a, a]).shape, torch.cat([a, a], dim=0).shape)
+print((torch.stack([a, a]) @ b).shape)
+
+# %% [markdown]
+# `stack` makes a new first axis, and `cat` joins along an axis that is there already.
 
 # %% [markdown]
 # ### Every pair

@@ -43,7 +43,10 @@ class Dial:
     ) -> None:
         parameters = inspect.signature(rule).parameters
         if setting not in parameters:
-            raise ValueError(f"This rule has no setting {setting!r}. It takes {[*parameters]}.")
+            raise ValueError(
+                f"This rule has no setting {setting!r}, only {[*parameters]}. For an object, "
+                "give the Dial its class."
+            )
         check_number("A Dial's low", low, -1e9, 1e9)
         check_number("A Dial's high", high, low, 1e9, open_low=True)
         default = parameters[setting].default
@@ -60,11 +63,15 @@ class Dial:
         self.takes_logits = bool(needed) and not inspect.isclass(rule)
         if len(needed) != (2 if self.takes_logits else 0):
             raise ValueError(
-                f"A Dial sets only {setting}. Give the rule's other settings defaults."
+                f"A Dial's rule takes (logits, history, {setting}), or makes a rule from "
+                f"{setting}. Any other settings need defaults."
             )
         self.latest, self.setting, self.name = followed(rule), setting, name or setting
         self.low, self.high, self.step, self.start, self.off = low, high, step, start, off
         self.notches, self.landmarks = notches, landmarks
+
+    def __repr__(self) -> str:
+        return f"<the Dial {self.name}, which only an explorer takes>"
 
     def slider(self, value: Any = None) -> Any:
         value = self.start if value is None else value

@@ -44,6 +44,9 @@ class Explorer(widgets.VBox):
     ) -> None:
         self.inputs, self.controls = dict(inputs or {}), dict(controls or {})
         self.fields, self.clicks = dict(fields or {}), dict(clicks or {})
+        for name, each in (self.inputs | self.controls | self.fields).items():
+            if not isinstance(each, widgets.Widget):
+                raise TypeError(f"{name} must be a widget, such as ipywidgets.Text, not {each!r}.")
         self.title, self.compute, self.fit, self.run_label = title, compute, fit, run_label
         self.view, self.data = view, None
         self.applied = values(self.inputs)  # the inputs that the data came from

@@ -94,5 +94,6 @@ EXERCISES = {
         ],
         lambda d: (d.model(), [d.prompt() for _ in range(d.count(1, 5))]),
         watch=with_passes,
+        traps="Tell the model how much padding each row has: padding=counts.",
     ),
 }

@@ -79,5 +79,6 @@ EXERCISES = {
             ),
         ],
         lambda d: (d.model(), d.prompt(), d.count(1, 5)),
+        traps="Take the softmax of each pass, and multiply the two probabilities.",
     ),
 }

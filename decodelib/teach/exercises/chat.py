@@ -49,6 +49,7 @@ EXERCISES = {
             ),
         ],
         conversation,
+        traps="Every turn is written out, the assistant's too, with its content just as it is.",
     ),
     "turns_to_keep": Exercise(
         [
@@ -79,6 +80,7 @@ EXERCISES = {
             ),
         ],
         long_chat,
+        traps="Keep as many of the latest turns as fit, which may be none.",
     ),
     "label_shares": Exercise(
         [
@@ -93,5 +95,6 @@ EXERCISES = {
             ),
         ],
         few_shots,
+        traps="Check the prompt's every colon, space and newline against the task.",
     ),
 }

@@ -105,6 +105,11 @@ EXERCISES = {
                 "The favourite is a capital E. Next comes y.",
                 {"Capitals count too.": "E"},
             ),
+            Case(
+                (toy_model([[0.5, 0.2, 0.3]] * 3, ["x", "\udcc3", "y"]), "x", "x", 1),
+                "y",
+                "Token 1 is half a character, as many of GPT-2's are. Compare bytes.",
+            ),
         ],
         lambda d: (d.model(), d.text(d.count(1, 9)), d.text(1), d.count(1, 12)),
     ),

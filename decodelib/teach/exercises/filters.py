@@ -99,6 +99,11 @@ EXERCISES = {
                     "The token that crosses p stays.": [0, 2],
                 },
             ),
+            Case(
+                (toy_model([[0.99993, 0.00005, 0.00002]] * 3), [0], 0.99996),
+                [2],
+                "The second token is needed, however unlikely it is. Count all that are not 0.",
+            ),
         ],
         lambda d: (d.model(), d.prompt(), d.number(0.05, 0.95)),
     ),

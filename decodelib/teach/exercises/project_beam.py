@@ -156,6 +156,8 @@ EXERCISES = {
             5,
         ),
         with_passes,
+        traps="Take log_softmax first. The model and the rules both need the prompt and the "
+        "beam's tokens.",
     ),
     "expand": Exercise(
         [
@@ -261,6 +263,7 @@ EXERCISES = {
         settling,
         on_gpt2(lambda s: ((s.finished, s.live, WIDTH, 1.0, False, LIMIT), s.is_final)),
         rounds=150,
+        traps="Go through the four points in order. Is a width of 1 among them?",
     ),
     "search": Exercise(
         [
@@ -278,6 +281,7 @@ EXERCISES = {
         ],
         searching,
         real_searches,
+        traps="Expand to 2 * width candidates, and ask is_settled after every step.",
     ),
     "shared_start": Exercise(
         [

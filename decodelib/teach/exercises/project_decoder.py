@@ -251,6 +251,7 @@ EXERCISES = {
         ],
         ruled,
         real_ruled,
+        traps="Use softmax: exp alone gives 0 for logits near -100. Pass each rule the history.",
     ),
     "pick": Exercise(
         [
@@ -304,6 +305,7 @@ EXERCISES = {
         lambda d: (d.model(d.choice([6, 64])), d.prompt(), d.rules(), d.count(0, 12), d.count()),
         real_tokens,
         step_by_step,
+        traps="The model gets only the last lm.context_length ids, and the rules get them all.",
     ),
     "text_stream": Exercise(
         [
@@ -360,6 +362,7 @@ EXERCISES = {
         ),
         real_stops,
         as_it_comes,
+        traps="Hold the longest ending that begins any of the stops, and no more than that.",
     ),
     "stream_text": Exercise(
         [
@@ -380,5 +383,6 @@ EXERCISES = {
         ),
         real_texts,
         joined,
+        traps="An empty prompt needs lm.prompt_ids. Pass the stops, the limit and the seed on.",
     ),
 }

@@ -155,6 +155,7 @@ EXERCISES = {
         sized(lambda s: (s.x, s.block.under("ln_1."))),
         on_gpt2(lambda r: ((r.x, r.block.under("ln_1.")), r.normed)),
         rounds=20,
+        traps="Take the mean and the variance along each row, with keepdim=True.",
     ),
     "linear": Exercise(
         [
@@ -191,6 +192,7 @@ EXERCISES = {
         sized(lambda s: (s.x, s.block.under("mlp."))),
         on_gpt2(lambda r: ((r.normed, r.block.under("mlp.")), r.h.mlp(r.normed))),
         rounds=20,
+        traps="Compare your GELU with the formula, term by term.",
     ),
     "queries_keys_values": Exercise(
         [
@@ -209,6 +211,8 @@ EXERCISES = {
         sized(lambda s: (s.x, s.block.under("attn."), s.heads)),
         on_gpt2(lambda r: ((r.normed, r.block.under("attn."), 12), [r.q, r.k, r.v])),
         rounds=20,
+        traps="reshape keeps the numbers in order, so it must go to (T, H, D), and only then "
+        "transpose.",
     ),
     "attend": Exercise(
         [
@@ -228,6 +232,7 @@ EXERCISES = {
         sized(lambda s: (s.by_head(len(s.ids)), *(s.by_head(s.cached + len(s.ids)) for _ in "kv"))),
         on_gpt2(lambda r: ((r.q, r.k, r.v), r.attended)),
         rounds=20,
+        traps="Divide by the root of D, not of C. Transpose to (T, H, D) before the last reshape.",
     ),
     "block": Exercise(
         [
@@ -244,6 +249,8 @@ EXERCISES = {
         sized(lambda s: (s.x, s.block, s.heads)),
         on_gpt2(lambda r: ((r.x, r.block, 12), r.output)),
         rounds=20,
+        traps="Each LayerNorm has its own weights, and each result is added to the un-normalised "
+        "x.",
     ),
     "gpt2": Exercise(
         [
@@ -258,6 +265,7 @@ EXERCISES = {
         sized(lambda s: (s.ids, s.w, s.layers, s.heads)),
         on_gpt2(lambda r: ((r.ids, r.w, 12, 12), gpt2().logits(r.ids))),
         rounds=20,
+        traps="Go through all the blocks, each with its own weights.",
     ),
     "cached_block": Exercise(
         [
@@ -283,6 +291,7 @@ EXERCISES = {
             lambda r: ((r.x[4:], r.block, 12, (r.k[:, :4], r.v[:, :4])), (r.output[4:], (r.k, r.v)))
         ),
         rounds=20,
+        traps="The old keys and values come first, and join along the token axis, which is axis 1.",
     ),
     "cached_gpt2": Exercise(
         [
@@ -311,6 +320,7 @@ EXERCISES = {
             )
         ),
         rounds=20,
+        traps="A cached key has shape (H, S, D): it is S that counts the earlier tokens.",
     ),
     "greedy_ids": Exercise(
         [

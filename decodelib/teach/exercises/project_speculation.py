@@ -259,6 +259,7 @@ EXERCISES = {
         lambda d: (*part_read(d), uniforms(d, d.count(1, 5))),
         real_guesses,
         with_cache,
+        traps="Each guess follows the ones before it, and has its own u.",
     ),
     "leftover": Exercise(
         [
@@ -372,6 +373,7 @@ EXERCISES = {
             for ids, run in real_runs()
         ),
         with_target_reads,
+        traps="Make the caches once, with room for the prompt, the limit and the lookahead.",
     ),
     "text_chances": Exercise(
         [
@@ -391,6 +393,7 @@ EXERCISES = {
         lambda d: (d.model(), d.prompt(), [*d.rules(), dl.TopK(3)], d.count(1, 3)),
         lambda: [Case((gpt2(), prompts()[1], [dl.TopK(2)], 2), real_chances(), ON_GPT2)],
         rounds=30,
+        traps="The rules need the history: the prompt, and the text so far.",
     ),
     "chi_squared": Exercise(
         [

@@ -67,6 +67,7 @@ EXERCISES = {
             ),
         ],
         aimed_at,
+        traps="Search the whole range, from 0.01 to 100.",
     ),
     "sample_ids": Exercise(
         [

@@ -161,7 +161,7 @@ check(one_round)
 # %% [markdown]
 # ## Stage 5: the loop
 #
-# Write `speculative_ids(target, draft, ids, rules, lookahead, limit, rng)`, which returns the list of new ids. Make the two caches once, and run rounds until there are `limit` tokens, or one is in `target.tokenizer.eos_ids`. A round can overshoot either ending: cut the list at `limit`, or just after the first EOS.
+# Write `speculative_ids(target, draft, ids, rules, lookahead, limit, rng)`, which returns the list of new ids. Make the two caches once, with room for `len(ids) + limit + lookahead` tokens, and run rounds until there are `limit` tokens, or one is in `target.tokenizer.eos_ids`. A round can overshoot either ending: cut the list at `limit`, or just after the first EOS.
 
 
 # %% tags=["exercise"]
@@ -183,7 +183,7 @@ def speculative_ids(target, draft, ids, rules, lookahead, limit, rng):
 check(speculative_ids)
 
 # %% [markdown] tags=["hint"]
-# The caches need room for the guesses of the last round too. Add the tokens one at a time, and look for an ending after each.
+# Add the tokens one at a time, and look for an ending after each.
 
 # %% [markdown]
 # With greedy rules, it must write just what the target writes alone:
