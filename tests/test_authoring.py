@@ -124,6 +124,7 @@ def test_a_dial_picks_its_slider_and_refuses_what_cannot_work():
     slider = Dial(fine, "floor", 0, 1).slider()
     assert (slider.value, slider.step, slider.readout_format) == (0.01, 0.01, ".2f")
     assert Dial(fine, "floor", 0, 0.1, 0.002).slider().readout_format == ".3f"
+    assert Dial(fine, "floor", 0, 1, 0.008).slider().value == 0.008
     for arguments, message in [
         ((fine, "flor", 0, 1), "no setting 'flor'"),
         ((fine, "floor", 1, 0), "high"),

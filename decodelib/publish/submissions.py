@@ -41,7 +41,11 @@ def choose_file(
     for path in sorted(paths):
         if (notebook := read_notebook(path)) is None:
             notes.append(f"{path.name} cannot be read as a notebook.")
-        elif any(belongs(cell, answer) for cell in notebook.cells for answer in answers):
+        elif (
+            any(belongs(cell, answer) for cell in notebook.cells for answer in answers)
+            or path.name == name
+            and not answers
+        ):
             fitting[path] = notebook
         elif path.name == name:
             notes.append(f"{name} has none of this assignment's exercises.")
@@ -87,9 +91,7 @@ def rebuilt(handed_in: NotebookNode, blank: NotebookNode, notes: list[str]) -> N
             edited = [each for each in copies if each.source.strip() != cell.source.strip()]
             if name and not cell.metadata.nbgrader.grade:  # such as an import added to the first
                 cells += [plain_cell(cell.cell_type, each.source) for each in edited]
-            found = "was missing, and is put back" if name and not copies else ""
-            found = "is locked but was changed, and is put back" if edited else found
-            found = f"The cell {name} {found}." if found and cell.cell_type == "code" else ""
+            found = about_locked(name, copies, edited) if name and cell.cell_type == "code" else ""
         notes += [found] if found and is_ours else []
         cells += [cell, *(own.pop(name, []) if name else [])]
     notes += name_clashes(handed_in, blank)
@@ -118,6 +120,12 @@ def about_answer(name: str | None, copies: list[NotebookNode], tried: list[Noteb
     if tried and tried[0] not in copies:
         return f"The answer {name} was found in another cell."
     return "" if copies else f"The answer {name} is missing."
+
+
+def about_locked(name: str, copies: list[NotebookNode], edited: list[NotebookNode]) -> str:
+    if edited:
+        return f"The cell {name} is locked but was changed, and is put back."
+    return "" if copies else f"The cell {name} was missing, and is put back."
 
 
 def name_clashes(handed_in: NotebookNode, blank: NotebookNode) -> list[str]:

@@ -59,6 +59,7 @@ class Dial:
             step = 1 if self.is_whole else (high - low) / 100
         if not notches:
             check_number("A Dial's step", step, max(1e-6, (high - low) / MAX_STEPS), high - low)
+            start = tidy(low + step * round((start - low) / step))  # a place where it can stand
         needed = [n for n, p in parameters.items() if is_required(p) and n != setting]
         self.takes_logits = bool(needed) and not inspect.isclass(rule)
         if len(needed) != (2 if self.takes_logits else 0):
