@@ -361,4 +361,23 @@ ANSWERS = {
         ("return total", "return total / len(texts)"),
         ("/ expected", "/ expected * (text in observed)"),
     ],
+    "rewound": [
+        lambda cache, n: [[t.narrow(1, 0, n) for t in pair] if n else None for pair in cache],
+        (":length]", "-length:]"),
+    ],
+    "as_texts": [
+        lambda lm, finished: [
+            (
+                lm.tokenizer.decode(t for t in ids if t not in lm.tokenizer.eos_ids),
+                ["length", "eos"][ids[-1] in lm.tokenizer.eos_ids],
+            )
+            for _, ids in finished
+        ],
+        ("tokens[:-1]", "tokens"),
+    ],
+    "accepted_share": [
+        lambda rounds, n: 1 - sum(len(r) <= n for r in rounds) / sum(len(r[:n]) for r in rounds),
+        ("min(len(tokens), lookahead)", "lookahead"),
+        ("len(tokens) - 1", "len(tokens)"),
+    ],
 }

@@ -21,8 +21,9 @@ BATCH_SLOTS = 8_192  # rows x tokens in one cache: 0.6 GB for GPT-2
 def decode(lm: LanguageModel, rows: list[Row], use_cache: bool) -> Iterator[Step]:
     """Run the model, add a token to each row, drop the rows that have ended, and repeat."""
     reader = Reader(lm, max(row.full_length for row in rows), use_cache)
-    while going := [i for i, row in enumerate(rows) if row.trace.stop_reason is None]:
+    while any(row.trace.stop_reason is None for row in rows):
         started = time.perf_counter()
+        going = [i for i, row in enumerate(rows) if row.trace.stop_reason is None]
         rows = [rows[i] for i in going]
         reader.select(going)
         histories = [row.trace.history() for row in rows]

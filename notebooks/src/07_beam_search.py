@@ -134,7 +134,7 @@ for alpha in (0, 1):
 # |---|---|---|
 # | `True` | no further | it stops |
 # | `False`, the default | if the best live beam, ending now, would beat the worst finished text | −2.25 loses to −2, so it stops |
-# | `"never"` | if that beam could do so at best, if every token from here to the limit had probability 1 | with a limit of 30, −9 / 30 wins, so it goes on |
+# | `"never"` | if that beam would beat it, supposing that every token from here to the limit had probability 1 | with a limit of 30, −9 / 30 wins, so it goes on |
 
 # %%
 prompt = "Follow us on Twitter"

@@ -29,7 +29,7 @@ class Notched(widgets.SelectionSlider):
     def type_in(self, text: str) -> None:
         """Move to this number, on a notch of its own if need be. Anything else changes nothing."""
         with suppress(ValueError, OverflowError):
-            number = 0 if text.strip() == self.zero else round(float(text))
+            number = 0 if text.strip() == self.zero else round(float(text.replace(",", "")))
             low, high = self.limits
             value = number if number in self.notches else min(max(number, low), high)
             with self.hold_sync():

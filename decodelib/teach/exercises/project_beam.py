@@ -69,6 +69,18 @@ def searching(d: Dice) -> Args:
     )
 
 
+def some_ended(d: Dice) -> Args:
+    lm = d.model()
+    endings = [[], list(lm.tokenizer.eos_ids)]
+    return lm, [(score, ids + d.choice(endings)) for score, ids in beams(d, d.count(0, 4))]
+
+
+def real_texts() -> Iterator[Case]:
+    found = dl.beam_search(gpt2(), "Thank you for reading.", [], 4, 6).hypotheses
+    finished = [(h.score, h.tokens) for h in found]
+    yield Case((gpt2(), finished), [(h.text, h.stop_reason) for h in found], ON_GPT2)
+
+
 def related(d: Dice) -> Args:
     start = d.ids(d.count(0, 6))
     return ([(total, start + tokens[1:]) for total, tokens in beams(d, d.count(1, 4), None, 2)],)
@@ -295,5 +307,17 @@ EXERCISES = {
         ],
         related,
         on_gpt2(lambda s: ((s.before,), commonprefix([tokens for _, tokens in s.before]))),
+    ),
+    "as_texts": Exercise(
+        [
+            Case(
+                (TRAP, [(-1.0, [1, 3]), (-2.0, [1, 2])]),
+                [("b", "eos"), ("bc", "length")],
+                "The tokens are a, b, c and EOS.",
+                {"Leave EOS out of the text.": [("b$", "eos"), ("bc", "length")]},
+            )
+        ],
+        some_ended,
+        real_texts,
     ),
 }

@@ -349,4 +349,22 @@ EXERCISES = {
         ),
         rounds=20,
     ),
+    "rewound": Exercise(
+        [
+            Case(
+                ([(X[..., None], -X[..., None])], 1),
+                [(tensor([[[1.0]]]), tensor([[[-1.0]]]))],
+                "One head holds two tokens, with the keys 1 and 3. The first stays.",
+                {"Keep the earliest tokens, not the latest.": [([[[3.0]]], [[[-3.0]]])]},
+            ),
+            Case(
+                ([(X[..., None], -X[..., None])], 0),
+                [None],
+                "With no tokens, each block's past is None.",
+            ),
+        ],
+        sized(lambda s: ([(s.by_head(6), s.by_head(6)) for _ in range(s.layers)], s.cached)),
+        on_gpt2(lambda r: ((r.cache(6), 4), r.cache(4))),
+        rounds=20,
+    ),
 }

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from copy import deepcopy
+from dataclasses import replace
 from itertools import product
 from math import inf, nan
 from random import Random
@@ -186,6 +187,18 @@ def real_rounds() -> Iterator[Case]:
             expected,
             ON_GPT2,
         )
+
+
+def some_rounds(d: Dice) -> Args:
+    lookahead = d.count(1, 6)
+    return [d.ids(d.randint(1, lookahead + 1)) for _ in range(d.count(1, 8))], lookahead
+
+
+def real_shares() -> Iterator[Case]:
+    for _, run in real_runs():
+        full = [each for each in run.rounds if len(each.guesses) == 3]
+        share = replace(run, rounds=full).acceptance_rate
+        yield Case(([each.tokens for each in full], 3), share, ON_GPT2)
 
 
 def real_chances() -> dict[tuple[int, ...], float]:
@@ -413,5 +426,20 @@ EXERCISES = {
         ],
         counted_texts,
         real_test,
+    ),
+    "accepted_share": Exercise(
+        [
+            Case(
+                ([[5, 6], [5, 6, 7, 8]], 3),
+                0.8,
+                "The first round accepted 1 of 2 judged guesses, and the second 3 of 3.",
+                {
+                    "A guess after a rejection was never judged.": 4 / 6,
+                    "Each round's last token is not a guess.": 1.2,
+                },
+            )
+        ],
+        some_rounds,
+        real_shares,
     ),
 }

@@ -3,7 +3,7 @@
 #
 # **GPT-2's file holds nothing but tables of numbers. How much code turns them into a language model?**
 #
-# After this project you have written GPT-2 from those tables, in about 70 lines with its KV cache. Your logits are within 0.001 of the library's, and you have measured your own speed-up.
+# After this project you have written GPT-2 from those tables, in about 60 lines with its KV cache. Your logits are within 0.001 of the library's, and you have measured your own speed-up.
 #
 # *About 150 minutes, in eight stages. Uses GPT-2; nothing new to download. Do lessons 01, 02 and 06 first.*
 #
@@ -280,6 +280,25 @@ check(cached_gpt2)
 
 # %% [markdown] tags=["hint"]
 # The new tokens do not start at position 0. The shape of any cached key says how many came before.
+
+# %% [markdown]
+# To take tokens back, a cache only has to forget them. Write `rewound(cache, length)`, which returns the cache as it was after its first `length` tokens. It holds at least that many. For 0, that is the cache that you start from.
+
+
+# %% tags=["exercise"]
+def rewound(cache, length):
+    ### BEGIN SOLUTION
+    if length == 0:
+        return [None] * len(cache)
+    return [(k[:, :length], v[:, :length]) for k, v in cache]
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+check(rewound)
+
+# %% [markdown] tags=["hint"]
+# Slice the token axis of every key and value. The causal mask has made sure that the earlier ones owe nothing to the later.
 
 # %% [markdown]
 # ## Stage 8: write with it

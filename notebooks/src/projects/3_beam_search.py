@@ -191,6 +191,28 @@ check(search)
 # It is your five functions in order, in a loop. Start with one empty beam, not `width` of them, or they would all write the same text.
 
 # %% [markdown]
+# A reader wants text, not ids. Write `as_texts(lm, finished)`, which returns a list with a pair `(text, reason)` for each finished text. The reason is `"eos"` if its last token is in `lm.tokenizer.eos_ids`, and `"length"` if it was cut off. EOS is not part of the text.
+
+
+# %% tags=["exercise"]
+def as_texts(lm, finished):
+    ### BEGIN SOLUTION
+    texts = []
+    for _, tokens in finished:
+        has_ended = tokens[-1] in lm.tokenizer.eos_ids
+        text = lm.tokenizer.decode(tokens[:-1] if has_ended else tokens)
+        texts.append((text, "eos" if has_ended else "length"))
+    return texts
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+check(as_texts)
+
+# %% [markdown] tags=["hint"]
+# `lm.tokenizer.decode(tokens)` gives the text of a list of ids, and would spell EOS out.
+
+# %% [markdown]
 # ## Stage 7: what is safe to show?
 #
 # Lesson 07 found that the leader can change. Write `shared_start(beams)`, which returns the longest list of tokens that all the beams begin with. They may differ in length, and there is at least one.

@@ -3,7 +3,7 @@
 #
 # **Speculation promises the large model's exact distribution. How would you know if your code broke that promise?**
 #
-# After this project you have a speculative decoder of about 70 lines, with two caches that rewind, and a statistical test that it passes and a subtly wrong one fails.
+# After this project you have a speculative decoder of about 60 lines, with two caches that rewind, and a statistical test that it passes and a subtly wrong one fails.
 #
 # *About 150 minutes, in seven stages. Uses GPT-2, and downloads distilgpt2 (350 MB). Do lessons 06 and 10 first.*
 #
@@ -157,6 +157,25 @@ check(one_round)
 
 # %% [markdown] tags=["hint"]
 # All the tokens that a round writes, except its last, are guesses that were accepted. So one length suits both caches.
+
+# %% [markdown]
+# How good is the draft? `rounds` is a list of one or more results of `one_round`, all with the same `lookahead`. Write `accepted_share(rounds, lookahead)`, which returns the share of the **judged** guesses that were accepted. The guesses after a rejection are never judged.
+
+
+# %% tags=["exercise"]
+def accepted_share(rounds, lookahead):
+    ### BEGIN SOLUTION
+    accepted = sum(len(tokens) - 1 for tokens in rounds)
+    judged = sum(min(len(tokens), lookahead) for tokens in rounds)
+    return accepted / judged
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+check(accepted_share)
+
+# %% [markdown] tags=["hint"]
+# A round's last token is the target's own. It stands for a rejected guess, unless all the guesses passed.
 
 # %% [markdown]
 # ## Stage 5: the loop
