@@ -1,11 +1,11 @@
 """Runs a lesson in a fresh kernel, to get its outputs."""
 
-import re
 from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
+from nbconvert.filters import strip_ansi
 from nbformat import NotebookNode
 
 from decodelib.publish.editions import METADATA
@@ -26,8 +26,7 @@ def execute(notebook: NotebookNode, source: Path) -> NotebookNode:
     try:
         client.execute(cwd=source.parent)
     except CellExecutionError as error:
-        plain = re.sub(r"\x1b\[[\d;]*m", "", str(error))  # without a terminal's colours
-        raise ValueError(f"{source} does not run. {plain}") from None
+        raise ValueError(f"{source} does not run. {strip_ansi(str(error))}") from None
     notebook.metadata = nbformat.from_dict(METADATA)  # without this machine's versions
     return notebook
 

@@ -38,9 +38,8 @@ class Renderer(IPythonRenderer):
         return convert(body, display="block")
 
     def link(self, text: str, url: str, title: str | None = None) -> str:
-        page = re.sub(
-            r"^(?:\.\./|projects/)?([^/:]+)\.ipynb$", r"\1.html", url
-        )  # all in one folder
+        # The pages are all in one folder.
+        page = re.sub(r"^(?:\.\./|projects/)?([^/:]+)\.ipynb$", r"\1.html", url)
         return super().link(text, page, title)
 
 

@@ -72,16 +72,14 @@ def fault_of(cell: NotebookNode, before: list[NotebookNode], after: list[Noteboo
     if not before and not (cell.cell_type == "markdown" and cell.source.startswith("# ")):
         return "comes first, and so must be Markdown with a title: # # My lesson"
     for tag in own:
-        if tag not in (known := [*KINDS, "given"]) and (
-            near := get_close_matches(tag, known, 1, 0.8)
-        ):
+        near = get_close_matches(tag, [*KINDS, "given"], n=1, cutoff=0.8)
+        if near and near != [tag]:
             return f"has the tag {tag}. Was that meant to be {near[0]}"
         if KINDS.get(tag, cell.cell_type) != cell.cell_type:
             return f"is tagged {tag}, and so must be {KINDS[tag]}"
     region = SOLUTION if "exercise" in own else HIDDEN if "check" in own else None
-    if cell.cell_type == "code" and MARK.search(
-        region.sub("", cell.source) if region else cell.source
-    ):
+    outside = region.sub("", cell.source) if region else cell.source
+    if cell.cell_type == "code" and MARK.search(outside):
         return (
             "has a ### BEGIN or END line that is misspelled, or lacks its partner or its cell's tag"
         )

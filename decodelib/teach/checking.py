@@ -89,8 +89,8 @@ def course_cases(name: str) -> dict[str, Iterable[Case]]:
     }
 
 
-def made_up_cases(name: str, exercise: Exercise, seed: int = 0) -> Iterator[Case]:
-    dice, solution = Dice(f"{name} {seed}"), reference(name)
+def made_up_cases(name: str, exercise: Exercise) -> Iterator[Case]:
+    dice, solution = Dice(f"{name} 0"), reference(name)
     for round_ in range(exercise.rounds):
         dice.size = 1 + 80 * round_**2 // exercise.rounds**2
         args = exercise.made_up(dice)

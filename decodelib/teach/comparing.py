@@ -96,9 +96,8 @@ def looks_like(result: Any, mistake: Any) -> bool:
     if isinstance(result, list | tuple) and isinstance(mistake, list | tuple):
         return len(result) == len(mistake) and all(map(looks_like, result, mistake))
     if isinstance(result, Mapping) and isinstance(mistake, Mapping):
-        return all(key in result and looks_like(result[key], mistake[key]) for key in mistake) and (
-            len(result) == len(mistake)
-        )
+        has_its_keys = result.keys() == mistake.keys()
+        return has_its_keys and all(looks_like(result[key], mistake[key]) for key in mistake)
     if isinstance(result, int | float) and isinstance(mistake, float):
         return bool(np.isclose(result, mistake, RELATIVE, ABSOLUTE, equal_nan=True))
     return bool(result == mistake)

@@ -127,7 +127,7 @@ ratio = np.median(seconds["Without the cache"][-1]) / np.median(seconds["With th
 print(f"at 768 tokens, the cached step was {ratio:.0f} times as fast")
 
 # %% [markdown]
-# Even at full length, attention is under a fifth of the arithmetic. With the cache, the line is nearly level, and the dots scatter too much to show whether it rises. Counting settles it: at 768 tokens a step reads 57 MB of cache beside 498 MB of weights, so the $O(T)$ adds only about a tenth. At 100,000 tokens the cache would be 7 GB, and the main cost.
+# Even at full length, attention is under a fifth of the arithmetic. With the cache, the line is nearly level. Its slope is small, and on a busy machine it is lost in the scatter, so count instead: at 768 tokens a step reads 57 MB of cache beside 498 MB of weights, which is only about a tenth more. At 100,000 tokens the cache would be 7 GB, and the main cost.
 #
 # The cached step does hundreds of times less arithmetic, yet is only tens of times faster. Lesson 09 finds out where the rest went.
 

@@ -91,16 +91,21 @@ def cut_up_bytes(d: Dice) -> Args:
     return ([data[start:end] for start, end in pairwise([0, *cuts, len(data)])],)
 
 
-def real_streams(stops: list[str]) -> Iterator[tuple[list[bytes], list[str]]]:
+def real_stream(stops: list[str]) -> tuple[list[bytes], list[str]]:
     """GPT-2's pieces of a text, and what the library's stream releases after each."""
     tokenizer = gpt2().tokenizer
     ids = tokenizer.encode("Tea 🙂 or 咖啡? To the garden, at the end of the day.")
     steps = dl.generate(gpt2(), "", [], len(ids), stop=stops, start=ids).steps
-    yield [tokenizer.pieces[token] for token in ids], [step.text for step in steps]
+    return [tokenizer.pieces[token] for token in ids], [step.text for step in steps]
+
+
+def real_pieces() -> Iterator[Case]:
+    pieces, texts = real_stream([])
+    yield Case((pieces,), [*texts, ""], ON_GPT2)
 
 
 def real_stops() -> Iterator[Case]:
-    (_, whole), (_, stopped) = next(real_streams([])), next(real_streams(["the end"]))
+    (_, whole), (_, stopped) = real_stream([]), real_stream(["the end"])
     yield Case((whole, ["the end"]), stopped, f"{ON_GPT2} {AS_IT_COMES}")
 
 
@@ -326,7 +331,7 @@ EXERCISES = {
             ),
         ],
         cut_up_bytes,
-        lambda: (Case((pieces,), [*texts, ""], ON_GPT2) for pieces, texts in real_streams([])),
+        real_pieces,
         as_it_comes,
     ),
     "until_stop": Exercise(

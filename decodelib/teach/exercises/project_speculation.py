@@ -59,9 +59,8 @@ def uniforms(d: Dice, count: int) -> list[float]:
 def to_verify(d: Dice) -> Args:
     count, vocab_size = d.count(0, 5), d.count(2, 6)
     qs, ps = list(d.probs(count + 1, vocab_size))[1:], list(d.probs(count + 1, vocab_size))
-    us = [
-        round(u**3, 3) for u in uniforms(d, count)
-    ]  # mostly low, so that later guesses are reached
+    # Mostly low, so that later guesses are reached.
+    us = [round(u**3, 3) for u in uniforms(d, count)]
     return d.ids(count, vocab_size), qs, ps, us, d.number(0, 0.999)
 
 
@@ -212,10 +211,8 @@ def real_chances() -> dict[tuple[int, ...], float]:
 
 
 def real_test() -> Iterator[Case]:
-    chances, traces = (
-        real_chances(),
-        dl.generate_batch(gpt2(), [prompts()[1]] * 30, [dl.TopK(2)], 2, seed=0),
-    )
+    chances = real_chances()
+    traces = dl.generate_batch(gpt2(), [prompts()[1]] * 30, [dl.TopK(2)], 2, seed=0)
     texts = [tuple(trace.tokens) for trace in traces]
     squares = sum(texts.count(text) ** 2 / (30 * p) for text, p in chances.items())
     yield Case((texts, chances), squares - 30, ON_GPT2)  # the same sum, multiplied out
