@@ -6,6 +6,7 @@ precision.py falls back on a plain nn.Linear wherever `available` says no.
 
 import os
 import warnings
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -31,17 +32,22 @@ def available(precision: str) -> bool:
     }[precision]
 
 
+def slice_count(length: int) -> int:
+    """PyTorch's matrix-times-vector is slow on some CPUs, and its batch of them is not.
+
+    So we cut the matrix into equal slices: at least two, and enough for every thread.
+    """
+    least = max(2, torch.get_num_threads())
+    return next((n for n in range(least, least + 64) if length % n == 0), 1)
+
+
 class Fp32Linear(nn.Module):
     """The same weights and the same sums as nn.Linear, read from memory by every core."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
         self.weight, self.bias = weight, bias
-        # PyTorch's matrix-times-vector is slow on some CPUs, and its batch of them is not. So cut
-        # the matrix into equal slices: at least two, and enough for every thread.
-        least = max(2, torch.get_num_threads())
-        divisors = (n for n in range(least, least + 64) if len(weight) % n == 0)
-        self.parts = next(divisors, 1)
+        self.parts = slice_count(len(weight))
         self.slices = weight.view(self.parts, -1, weight.shape[1])  # (parts, out / parts, in)
         offsets = torch.zeros(len(weight)) if bias is None else bias
         self.offsets = offsets.view(self.parts, -1, 1)
@@ -60,6 +66,30 @@ class Fp32Linear(nn.Module):
         else:
             y = torch.baddbmm(self.offsets.mT, row, self.slices.mT)  # (parts, 1, out / parts)
         return y.view(*x.shape[:-1], -1)
+
+
+class CheckpointLinear(nn.Module):
+    """fp32 weights as they lie in a mapped checkpoint: transposed, or at an odd address.
+
+    Fp32Linear would take several times as long over them.
+    """
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self.weight, self.bias = weight, bias
+        self.parts = slice_count(weight.shape[1])
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.numel() > x.shape[-1] or self.weight.is_contiguous():
+            return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+        slices = self.weight.T.view(self.parts, -1, len(self.weight))  # (parts, in / parts, out)
+        y = torch.bmm(x.view(self.parts, 1, -1), slices).sum(dim=0)  # (1, out)
+        return (y if self.bias is None else y + self.bias).view(*x.shape[:-1], -1)
+
+
+def fp32_linear(weight: Tensor, bias: Tensor | None) -> nn.Module:
+    is_tidy = weight.is_contiguous() and weight.data_ptr() % weight.element_size() == 0
+    return Fp32Linear(weight, bias) if is_tidy else CheckpointLinear(weight, bias)
 
 
 class Fp16Linear(nn.Module):
@@ -114,4 +144,9 @@ class Int8Linear(nn.Module):
         return y.sub_(self.offsets).mul_(size).add_(self.offsets)
 
 
-LAYERS = {"fp32": Fp32Linear, "fp16": Fp16Linear, "bf16": Bf16Linear, "int8": Int8Linear}
+LAYERS: dict[str, Callable[[Tensor, Tensor | None], nn.Module]] = {
+    "fp32": fp32_linear,
+    "fp16": Fp16Linear,
+    "bf16": Bf16Linear,
+    "int8": Int8Linear,
+}

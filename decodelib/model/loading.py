@@ -8,8 +8,9 @@ from decodelib.model import kernels
 from decodelib.model.files import ModelError, model_folder
 from decodelib.model.gpt2_tokenizer import END_OF_TEXT_ID, gpt2_tokenizer
 from decodelib.model.language_model import LanguageModel
+from decodelib.model.pins import COURSE_MODELS, SHORT_NAMES
 from decodelib.model.precision import BYTES_PER_WEIGHT
-from decodelib.model.weights import gpt2_config, load_gpt2
+from decodelib.model.weights import gpt2_config, load_gpt2, map_gpt2
 
 
 def load(
@@ -29,7 +30,12 @@ def load(
 
     ours = None
     if config := gpt2_config(folder):
-        ours = load_gpt2(folder, config, precision, fast).to(place)
+        # Only a pinned file is mapped. Any other may be saved over while the model is in use.
+        pinned = COURSE_MODELS.get(SHORT_NAMES.get(name, name))
+        if pinned and precision == "fp32" and place.type == "cpu":
+            ours = map_gpt2(folder, config, pinned.files["model.safetensors"], fast)
+        else:
+            ours = load_gpt2(folder, config, precision, fast).to(place)
         if tokenizer := gpt2_tokenizer(folder, config.vocab_size):
             context = config.n_positions
             return LanguageModel(name, ours, tokenizer, context, END_OF_TEXT_ID, precision, place)

@@ -3,11 +3,11 @@
 import dataclasses
 from pathlib import Path
 
-from safetensors import safe_open
 from torch import nn
 
 from decodelib.model.gpt2 import GPT2, Block, Config
-from decodelib.model.precision import convert_block, head_layer
+from decodelib.model.mapped import checkpoint_weights, shared_weights
+from decodelib.model.precision import convert_block, head_layer, swap_linear_layers
 from decodelib.model.settings import read_settings
 
 # Variants of GPT-2 exist that change these. Ours is the original.
@@ -34,15 +34,20 @@ def gpt2_config(folder: Path) -> Config | None:
     return Config(**{key: value for key, value in settings.items() if key in names})
 
 
+def map_gpt2(folder: Path, config: Config, sha256: str, fast: bool) -> GPT2:
+    """In fp32, with no copy of the weights. The file must stay as it is while the model lives."""
+    net, stored = GPT2(config), shared_weights(folder / "model.safetensors", sha256)
+    for name, parameter in net.named_parameters():
+        parameter.data = stored[name]
+    swap_linear_layers(net, "fp32", fast)
+    return net.eval()
+
+
 def fill(module: nn.Module, prefix: str, file: Path) -> None:
     """Copy one module's weights from the checkpoint."""
-    # Opened afresh each time: whatever is read stays in memory for as long as the file is open.
-    with safe_open(file, "pt") as checkpoint:
-        keys = {key.removeprefix("transformer."): key for key in checkpoint.keys()}  # noqa: SIM118
-        for name, parameter in module.named_parameters(prefix):
-            stored = checkpoint.get_tensor(keys[name])
-            # The checkpoint has linear weights as (in, out); nn.Linear wants (out, in).
-            parameter.copy_(stored.T if ".c_" in name and stored.dim() == 2 else stored)
+    stored = checkpoint_weights(file)  # afresh each time, so that the pages it reads are let go
+    for name, parameter in module.named_parameters(prefix):
+        parameter.copy_(stored[name])
 
 
 def load_gpt2(folder: Path, config: Config, precision: str, fast: bool) -> GPT2:
