@@ -4,56 +4,60 @@ PY := .venv/bin/python
 INSTALL := -m pip install --constraint constraints.txt
 SPECS := pyproject.toml constraints.txt
 
-.PHONY: lab test lint models notebooks site bench instructor
+.PHONY: lab test lint models notebooks site bench instructor platforms colab student dev
 
-lab: .venv/.student
+lab: student
 	$(PY) -m decodelib lab my-lessons
 
 # Two workers with one thread each finish sooner than one worker with two.
-test: lint models instructor .venv/ipywidgets7
+test: lint models instructor .venv-colab/.ready
 	OMP_NUM_THREADS=1 $(PY) -m pytest -n 2 --dist loadgroup \
 		--nbval --nbval-current-env --nbval-sanitize-with tests/nbval.cfg
 
-lint: .venv/.dev
+lint: dev
 	$(PY) -m ruff check .
 	$(PY) -m ruff format --check .
 	$(PY) -m mypy
 
-models: .venv/.student
+models: student
 	$(PY) -m decodelib download --all
 
 # make notebooks LESSONS="03 04" builds just those, and so does make site.
-notebooks: .venv/.dev models
+notebooks: dev models
 	$(PY) -m tools.build_notebooks $(LESSONS)
 
-site: .venv/.dev models
+site: dev models
 	$(PY) -m decodelib site site --only $(LESSONS)
 
 # make bench PARTS="generation sliders" runs just those.
-bench: .venv/.dev models
+bench: dev models
 	$(PY) -m benchmarks $(PARTS)
 
 instructor: .venv-instructor/.ready
 
-$(PY):
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed. Try: make lab PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+platforms: dev
+	$(PY) -m tools.check_platforms
 
-.venv/.student: $(SPECS) | $(PY)
-	$(PY) $(INSTALL) --editable '.[hf]'
+# make test borrows our Python and torch for its Colab. This takes Colab's own.
+colab: dev models
+	$(PYTHON) -m tools.colab_environment --exact
+	touch .venv-colab/.ready
+	$(PY) -m pytest tests/test_colab.py
+
+# These two return at once when there is nothing to do.
+student:
+	@$(PYTHON) tools/install.py hf
+
+dev: student
+	@$(PYTHON) tools/install.py dev
+
+.venv-colab/.ready: tests/colab.txt | student
+	$(PY) -m tools.colab_environment
 	touch $@
-
-.venv/.dev: $(SPECS) .venv/.student
-	$(PY) $(INSTALL) --editable '.[dev]'
-	touch $@
-
-# Colab's versions, which one test puts ahead of ours.
-.venv/ipywidgets7: | $(PY)
-	$(PY) -m pip install --no-deps --target $@ ipywidgets==7.7.1 anywidget==0.9.21 ipython_genutils==0.2.0
 
 # nbgrader adds menus to JupyterLab, so it gets its own environment, which borrows .venv's packages.
 # nbconvert looks for its templates only in the environment that runs it.
-.venv-instructor/.ready: $(SPECS) .venv/.student
+.venv-instructor/.ready: $(SPECS) | student
 	$(PY) -m venv .venv-instructor
 	$(PY) -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!a})")' \
 		> "$$(.venv-instructor/bin/python -c 'import site; print(site.getsitepackages()[0])')/student.pth"

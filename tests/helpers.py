@@ -17,6 +17,7 @@ from decodelib.model.tokenizer import Tokenizer
 
 ROOT = Path(__file__).resolve().parents[1]
 INSTRUCTOR = ROOT / ".venv-instructor" / "bin"
+RELEASED = ROOT / "tests" / "released"  # what release 0.1.0 handed out
 GREEDY = [dl.Temperature(0)]
 EOS = 50256
 FUTURE = "The future of artificial intelligence is"

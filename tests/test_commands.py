@@ -1,7 +1,9 @@
 import sys
 
+import nbformat
 import pytest
 
+from decodelib.advice import command
 from decodelib.cli import main
 from decodelib.teach.lessons import course_notebooks, lesson_notebooks
 from tests.helpers import decodelib, run
@@ -15,10 +17,8 @@ def test_lab_copies_what_is_missing_and_never_overwrites(tmp_path):
     edited.write_text("my work")
     deleted.unlink()
     assert main(["lab", str(folder), "--copy-only"]) == 0
-    assert (
-        edited.read_text() == "my work"
-        and deleted.read_bytes() == lesson_notebooks()[4].read_bytes()
-    )
+    assert edited.read_text() == "my work"
+    assert nbformat.read(deleted, 4).cells == nbformat.read(lesson_notebooks()[4], 4).cells
     assert len(list(folder.rglob("*.ipynb"))) == len(course_notebooks())
 
 
@@ -27,7 +27,7 @@ def test_a_copy_that_a_full_disk_cut_short_is_not_kept(tmp_path):
     command = [sys.executable, "-m", "decodelib", "lab", tmp_path, "--copy-only"]
     result = run("sh", "-c", 'ulimit -f 20; exec "$@"', "sh", *command)
     assert result.returncode == 1 and "too large" in result.stderr
-    assert list(tmp_path.iterdir()) == []
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
 
 
 def test_lab_on_a_path_that_is_a_file_says_so(tmp_path, capsys):
@@ -61,7 +61,7 @@ def test_doctor_says_how_to_fix_each_fault(tmp_path, monkeypatch):
         "7.0 is installed",
         "torch is broken",
         "ipykernel install",
-        "FIX   gpt2: not on this machine. Run: decodelib download gpt2",
+        f"FIX   gpt2: not on this machine. Run: {command('decodelib', 'download', 'gpt2')}",
         "later distilgpt2",
     ):
         assert advice in result.stdout

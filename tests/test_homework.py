@@ -14,7 +14,7 @@ from decodelib.publish.homework import homework
 from decodelib.publish.submissions import cell_name, choose_file, rebuilt
 from decodelib.teach.lessons import SOURCES, course_sources
 from decodelib.teach.solutions import SOLUTION, exercise_cells
-from tests.helpers import INSTRUCTOR, nbgrader, run
+from tests.helpers import INSTRUCTOR, RELEASED, nbgrader, run
 
 NAME = "03_temperature"
 EXERCISES = ["retemper", "temperature_for", "sample_ids"]
@@ -189,3 +189,22 @@ def test_the_newest_fitting_file_is_taken_with_any_mark_or_line_ends(blank, tmp_
     save("a.ipynb.json", "third", 0)
     save("a (2).ipynb", cell(blank, "retemper").source, -60)
     assert taken()[0] == "third"
+
+
+@pytest.mark.xdist_group("released homework")
+def test_a_course_that_the_release_laid_out_still_grades(tmp_path):
+    course = shutil.copytree(RELEASED / "homework", tmp_path / "course")
+    sources = {path: path.read_bytes() for path in course.glob("source/*/*")}
+    blank = released(course, NAME)
+    solved = nbformat.read(course / "source" / NAME / f"{NAME}.ipynb", 4)
+    answers = {name: cell(solved, name).source for name in EXERCISES[:2]}
+    hand_in(course, "right", filled(blank, **answers))
+    hand_in(course, "half", filled(blank, retemper=answers["retemper"]))
+    nbgrader(course, "autograde", NAME)
+    assert marks(course) == {"right": 2, "half": 1}
+
+    assert run(INSTRUCTOR / "decodelib", "homework", course).returncode == 0
+    hand_in(course, "late", filled(blank, **answers), file="renamed.ipynb")
+    nbgrader(course, "autograde", NAME)
+    assert marks(course) == {"right": 2, "half": 1, "late": 2}
+    assert sources == {path: path.read_bytes() for path in sources}

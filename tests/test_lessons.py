@@ -10,7 +10,7 @@ from decodelib.publish.sources import tags
 from decodelib.teach.exercises import all_exercises
 from decodelib.teach.lessons import LESSONS, PROJECTS, course_notebooks, course_sources
 from decodelib.teach.solutions import exercise_cells
-from tests.helpers import ROOT, run
+from tests.helpers import RELEASED, run
 
 SOURCES = course_sources()
 NUMBERED = [path for path in SOURCES if re.match(r"\d\d_", path.name)]
@@ -53,7 +53,7 @@ def test_there_are_fourteen_lessons_and_every_exercise_is_in_one():
 
 def test_a_students_copy_of_a_released_lesson_still_finds_its_imports():
     names = {}
-    exec((ROOT / "tests" / "released_imports.txt").read_text("utf-8"), names)
+    exec((RELEASED / "imports.txt").read_text("utf-8"), names)
     assert {"prune", "accept_or_replace", "transformers_settings"} <= names.keys()
 
 

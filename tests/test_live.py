@@ -2,8 +2,6 @@
 
 import asyncio
 import gc
-import os
-import sys
 import threading
 import tracemalloc
 from types import SimpleNamespace
@@ -26,7 +24,6 @@ from tests.explorers import (
     says,
     text_fields,
 )
-from tests.helpers import ROOT, run
 
 
 class Browser:
@@ -253,9 +250,10 @@ def test_200_moves_leave_one_picture_and_no_growth(lm):
     assert len(_instances) == count and grown < 200_000 and explorer.html.count("<table") == 1
 
 
-def test_running_a_cell_again_closes_its_earlier_explorers(toy):
+@pytest.mark.parametrize("metadata", [{"cellId": "c"}, {"colab": {"cell_id": "c"}}])
+def test_running_a_cell_again_closes_its_earlier_explorers(toy, metadata):
     events = SimpleNamespace(register=lambda *_: None)
-    shell = SimpleNamespace(parent_header={"metadata": {"cellId": "c"}}, user_ns={}, events=events)
+    shell = SimpleNamespace(parent_header={"metadata": metadata}, user_ns={}, events=events)
     notebook, counts = cells.Cells(shell), []
     for shell.execution_count in range(3):
         pair = [temperature.temperature_explorer(toy), playground(toy)]
@@ -264,16 +262,3 @@ def test_running_a_cell_again_closes_its_earlier_explorers(toy):
         assert notebook.explorers == pair and all(each.data is not None for each in pair)
         counts.append(len(_instances))
     assert counts[0] == counts[1] == counts[2]
-
-
-def test_the_explorers_work_with_colabs_ipywidgets():
-    older = ROOT / ".venv" / "ipywidgets7"
-    assert older.is_dir(), "Run: make test"
-    environment = os.environ | {"PYTHONPATH": str(older)}
-    version = run(
-        sys.executable, "-c", "import ipywidgets as w; print(w.__version__)", env=environment
-    )
-    chosen = "-k", "(extremes or typed_beside) and not penalty and not lookup"
-    tests = ROOT / "tests" / "test_explorers.py"
-    result = run(sys.executable, "-m", "pytest", "-q", tests, *chosen, env=environment, cwd=ROOT)
-    assert version.stdout.startswith("7.7") and result.returncode == 0, result.stdout[-3000:]

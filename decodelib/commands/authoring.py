@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from decodelib.advice import command
 from decodelib.teach.lessons import SOURCES
 
 
@@ -11,9 +12,8 @@ def chosen_sources(folder: Path | None, only: Sequence[str]) -> dict[Path, Path]
     try:
         from decodelib.publish.sources import find_sources, read_cells
     except ModuleNotFoundError as error:
-        raise ValueError(
-            f"{error}. Install decodelib with its author extra, or run: make instructor"
-        ) from None
+        fix = command("pip", "install", ".[author]")
+        raise ValueError(f"{error}. In the course's folder, run: {fix}") from None
     folder = (folder or SOURCES).expanduser().resolve()
     sources = find_sources(folder, only)
     for source in sources:

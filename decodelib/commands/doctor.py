@@ -7,7 +7,9 @@ from functools import partial
 from importlib import metadata
 from pathlib import Path
 
-REINSTALL = "In the course's folder, run: make lab (or: pip install '.[hf]')"
+from decodelib.advice import command, command_line
+
+REINSTALL = f"In the course's folder, run: {command('pip', 'install', '.[hf]')}"
 
 
 class Problem(Exception):
@@ -19,14 +21,12 @@ class Absent(Problem):
 
 
 def versions() -> str:
-    from packaging.requirements import Requirement
+    from decodelib.requirements import unmet
 
-    wrong = []
-    for need in map(Requirement, metadata.requires("decodelib") or []):
-        if need.marker is None:
-            found = next((d.version for d in metadata.distributions(name=need.name)), None)
-            if found is None or not need.specifier.contains(found, prereleases=True):
-                wrong.append(f"{need} is needed, and {found or 'none'} is installed")
+    wrong = [
+        f"{need.name}{need.specifier} is needed, and {found or 'none'} is installed"
+        for need, found in unmet().items()
+    ]
     if wrong:
         raise Problem(f"{'; '.join(wrong)}. {REINSTALL}")
     return f"Python {sys.version.split()[0]}, torch {metadata.version('torch')}"
@@ -43,7 +43,7 @@ def notebook_kernel() -> str:
     from jupyter_client.kernelspec import NoSuchKernel
     from jupyter_client.manager import KernelManager
 
-    fix = f'Run: "{sys.executable}" -m ipykernel install --sys-prefix'
+    fix = f"Run: {command_line(sys.executable, '-m', 'ipykernel', 'install', '--sys-prefix')}"
     try:
         python = KernelManager(kernel_name="python3").format_kernel_cmd()[0]
         trial = subprocess.run(
@@ -61,9 +61,8 @@ def widgets() -> str:
 
     manager = Path("@jupyter-widgets", "jupyterlab-manager", "package.json")
     if not any((folder / manager).exists() for folder in map(Path, jupyter_path("labextensions"))):
-        raise Problem(
-            "JupyterLab cannot draw sliders. Run: pip install --force-reinstall jupyterlab_widgets"
-        )
+        fix = command("pip", "install", "--force-reinstall", "jupyterlab_widgets")
+        raise Problem(f"JupyterLab cannot draw sliders. Run: {fix}")
     return f"ipywidgets {metadata.version('ipywidgets')}"
 
 
@@ -71,7 +70,8 @@ def transformers() -> str:
     try:
         return metadata.version("transformers")
     except metadata.PackageNotFoundError:
-        raise Absent("lesson 12 needs it. Run: pip install transformers") from None
+        fix = command("pip", "install", "transformers")
+        raise Absent(f"lesson 12 needs it. Run: {fix}") from None
 
 
 def model(name: str) -> str:
@@ -80,7 +80,7 @@ def model(name: str) -> str:
     folder = local_folder(name)
     if folder is None:
         kind = Problem if name == "gpt2" else Absent
-        raise kind(f"not on this machine. Run: decodelib download {name}")
+        raise kind(f"not on this machine. Run: {command('decodelib', 'download', name)}")
     try:
         require_sound(name, folder, rehash=True)
     except ModelError as error:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import nbformat
 
+from decodelib.advice import command
 from decodelib.commands.authoring import chosen_sources
-from decodelib.teach.lessons import write_if_absent
+from decodelib.writing import write_if_absent
 
 CONFIG = b"""c = get_config()  # noqa: F821
 c.CourseDirectory.course_id = "decoding"
@@ -59,5 +60,5 @@ def run(folder: Path, sources: Path | None, only: Sequence[str]) -> int:
             *differing,
         )
     if added:
-        print(f"In that folder, try: nbgrader generate_assignment {added[0]}")
+        print(f"In that folder, try: {command('nbgrader', 'generate_assignment', added[0])}")
     return 0

@@ -1,7 +1,6 @@
 """Where a model's files are: in a folder, in the Hugging Face cache, or still to be fetched."""
 
 import os
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
 from huggingface_hub.errors import GatedRepoError
 
+from decodelib.advice import command
 from decodelib.model.damage import damaged_files, describe, needed_files
 from decodelib.model.pins import COURSE_MODELS, SHORT_NAMES
 
@@ -80,19 +80,19 @@ def fetch_again(name: str, cached: Path, scratch: Path) -> Path:
 @contextmanager
 def download_errors(name: str) -> Iterator[None]:
     """Turn whatever stops a download into one ModelError."""
-    command = f"decodelib download {shlex.quote(name)}"
+    download = command("decodelib", "download", name)
     try:
         yield
     except GatedRepoError:
         raise ModelError(
             f"{name!r} is a gated model. Accept its licence at https://huggingface.co/{name}, "
-            f"sign in with `hf auth login`, and run: {command}"
+            f"sign in with `hf auth login`, and run: {download}"
         ) from None
     except Exception as error:  # the hub's client raises its own, its HTTP library's and the OS's
         reason = str(error).strip().split("\n")[0]
         raise ModelError(
             f"{name!r} could not be downloaded. Check the name (one of {', '.join(COURSE_MODELS)}, "
-            f"a Hugging Face id or a folder), go online and run: {command}\n"
+            f"a Hugging Face id or a folder), go online and run: {download}\n"
             f"({type(error).__name__}: {reason})"
         ) from None
 
@@ -105,8 +105,7 @@ def require_sound(name: str, folder: Path, rehash: bool = False) -> None:
 def how_to_repair(name: str, folder: Path) -> str:
     if folder == own_folder(name):
         return "A model's folder needs config.json, its tokenizer and safetensors weights."
-    command = f"decodelib download {shlex.quote(name)}"
     if folder == shared_folder(name):
         shared = Path(os.environ["DECODELIB_MODELS"]).expanduser()
-        return f"Copy it again, or run: {command} --to {shlex.quote(str(shared))}"
-    return f"Run: {command}"
+        return f"Copy it again, or run: {command('decodelib', 'download', name, '--to', shared)}"
+    return f"Run: {command('decodelib', 'download', name)}"

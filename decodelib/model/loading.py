@@ -4,6 +4,7 @@ import os
 
 import torch
 
+from decodelib.advice import command
 from decodelib.model import kernels
 from decodelib.model.files import ModelError, model_folder
 from decodelib.model.gpt2_tokenizer import END_OF_TEXT_ID, gpt2_tokenizer
@@ -43,8 +44,9 @@ def load(
     try:
         from decodelib.model.adapter import load_network, with_tokenizer
     except ModuleNotFoundError as error:
+        fix = command("pip", "install", "transformers")
         raise ModelError(
-            f"{name} is not a plain GPT-2, so it needs {error.name}. Run: pip install transformers"
+            f"{name} is not a plain GPT-2, so it needs {error.name}. Run: {fix}"
         ) from None
     net = ours or load_network(name, folder, precision, fast).to(place)
     return with_tokenizer(name, folder, net, precision, place)

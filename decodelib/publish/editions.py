@@ -1,12 +1,12 @@
 """One lesson source, two notebooks: the student's, and the solved one that tests it."""
 
-import hashlib
 from pathlib import Path
 from typing import Literal
 
 import nbformat
 from nbformat import NotebookNode
 
+from decodelib.copies.stamps import cell_id
 from decodelib.publish.sources import CHECK_CALL, HIDDEN, read_cells, tags
 from decodelib.teach.lessons import PROJECTS
 from decodelib.teach.solutions import SOLUTION, without_marks
@@ -27,7 +27,7 @@ def notebook_of(cells: list[NotebookNode]) -> NotebookNode:
     seen: dict[str, int] = {}
     for cell in cells:
         seen[cell.source] = seen.get(cell.source, 0) + 1
-        cell.id = hashlib.sha256(f"{seen[cell.source]}{cell.source}".encode()).hexdigest()[:8]
+        cell.id = cell_id(cell.source, seen[cell.source])
     return nbformat.v4.new_notebook(cells=cells, metadata=METADATA)
 
 

@@ -1,4 +1,4 @@
-"""Finds the lessons, and hands out copies without ever touching a student's work."""
+"""Finds the lessons and their sources."""
 
 from pathlib import Path
 
@@ -26,25 +26,3 @@ def course_sources() -> list[Path]:
 def lesson_notebooks() -> list[Path]:
     """Just the numbered lessons."""
     return sorted(LESSONS.glob("[0-9][0-9]_*.ipynb"))
-
-
-def write_if_absent(path: Path, content: bytes) -> bool:
-    """Create a file, unless there is one. Returns whether it did."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        file = path.open("xb")
-    except FileExistsError:
-        return False
-    try:
-        with file:
-            file.write(content)
-    except OSError:  # a full disk: next time, half a file would pass for the student's own work
-        path.unlink()
-        raise
-    return True
-
-
-def copy_lessons(folder: Path) -> list[Path]:
-    """Copy the lessons that `folder` lacks into it, and return those copies."""
-    places = {folder / each.relative_to(LESSONS): each for each in course_notebooks()}
-    return [place for place, each in places.items() if write_if_absent(place, each.read_bytes())]

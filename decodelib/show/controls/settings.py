@@ -29,7 +29,7 @@ Choice = tuple[str, Any]  # a rule's name, and its slider's value or None
 class Settings(widgets.VBox):
     """Its `value` lists the chosen rules in order. Each has a line, to move up or remove."""
 
-    value = traitlets.List[Choice]()
+    value: "traitlets.List[Choice]" = traitlets.List()  # quoted for Colab's older traitlets
 
     def __init__(self, side: str, preset: str, extras: Mapping[str, Offer]) -> None:
         self.offers, self.names = {**extras, **BY_NAME}, [*extras, *BY_NAME]

@@ -34,7 +34,7 @@ class Cells:
             return
         this_run = self.shell.execution_count
         metadata = getattr(self.shell, "parent_header", {}).get("metadata", {})
-        cell = metadata.get("cellId", this_run)
+        cell = metadata.get("cellId") or metadata.get("colab", {}).get("cell_id", this_run)
         last_run, shown = self.shown.get(cell, (this_run, []))
         if last_run != this_run:
             variables = self.shell.user_ns.items()

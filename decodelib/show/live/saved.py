@@ -1,5 +1,6 @@
 """What a notebook keeps of an explorer: its last picture, and how to bring it back."""
 
+import sys
 from collections.abc import Callable
 
 from IPython.display import display
@@ -8,7 +9,9 @@ from decodelib.show.live.timer import Timer
 from decodelib.show.picture import Picture
 from decodelib.show.views.html import Html, join, tag
 
-NOT_LIVE = "This is a saved picture. To make it live, choose Run All Cells in the Run menu."
+ON_COLAB = "google.colab" in sys.modules
+RUN_ALL = "Run all in the Runtime menu" if ON_COLAB else "Run All Cells in the Run menu"
+NOT_LIVE = f"This is a saved picture. To make it live, choose {RUN_ALL}."
 QUIET_SECONDS = 0.5  # after the last change
 
 

@@ -1,0 +1,1 @@
+"""A student's own copies of the lessons: handing them out, and upgrading them."""

@@ -1,0 +1,36 @@
+"""Write a file whole or not at all: half of one would pass for somebody's work."""
+
+import os
+import shutil
+from pathlib import Path
+from uuid import uuid4
+
+
+def write_if_absent(path: Path, content: bytes, mode: int = 0o666) -> bool:
+    """Create a file, unless there is one. Returns whether it did."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        file = open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
+    except FileExistsError:
+        return False
+    try:
+        with file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    except BaseException:  # a full disk, or Ctrl-C
+        path.unlink()
+        raise
+    return True
+
+
+def replace(path: Path, content: bytes) -> None:
+    """The old file stays until the new one is on the disk."""
+    path = path.resolve()  # a link keeps leading to it
+    unfinished = path.with_name(f".{uuid4().hex}.partial")
+    try:
+        write_if_absent(unfinished, content, 0o600)
+        shutil.copymode(path, unfinished)
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
