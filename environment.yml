@@ -1,4 +1,4 @@
-# The route for conda and Windows users:
+# The route for conda users:
 #   conda env create -f environment.yml
 #   conda activate decodelib
 #   decodelib lab

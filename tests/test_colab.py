@@ -96,6 +96,8 @@ def test_a_wheel_installs_with_no_restart_and_the_sliders_move(
     explorer.locator("input").press("Enter")
     expect(explorer.locator(".decodelib-view")).to_contain_text("␣much")
     expect(page.get_by_text("To make it live").locator("visible=true")).to_have_count(0)
+    page.add_style_tag(content=":root { --colab-primary-text-color: rgb(1, 2, 3) }")  # its theme
+    expect(explorer.locator(".decodelib-view")).to_have_css("color", "rgb(1, 2, 3)")
 
 
 def test_a_git_url_installs_too_and_every_explorer_works_there(colab, website, tmp_path):
