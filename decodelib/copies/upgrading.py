@@ -71,7 +71,7 @@ def readable(saved: bytes) -> NotebookNode | None:
             notebook = nbformat.convert(nbformat.reader.reads(json.dumps(json.loads(saved))), 4)
             ids = [cell.pop("id", None) for cell in notebook.cells]
             nbformat.validate({**notebook, "nbformat_minor": 4}, relax_add_props=True)
-    except (ValueError, AttributeError, KeyError, TypeError, nbformat.ValidationError):
+    except Exception:  # nbformat meets a wrong shape with errors of many kinds
         return None
     for cell, id_ in zip(notebook.cells, ids, strict=True):
         cell.id = id_ or cell.metadata.get("id")  # Colab keeps it there
