@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import threading
 import time
+import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -127,13 +128,13 @@ def test_the_edition_has_every_lesson_with_no_dead_link_and_no_answer_showing(tm
         title, _, install, *rest = nbformat.read(tmp_path / path.relative_to(LESSONS), 4).cells
         assert "--no-deps 'git+https://example.org/me/course'" in install.source
         for ours, theirs in zip(lesson, [title, *rest], strict=True):
-            assert ours.id == theirs.id and not re.search(r"\.ipynb\)", theirs.source)
+            assert ours.id == theirs.id and not re.search(r"\.ipynb\)|Run All Cells", theirs.source)
             if ours.cell_type == "code":
                 assert theirs.outputs == ([] if "jupyter" in ours.metadata else ours.outputs)
 
 
 def test_a_wheel_on_this_machine_goes_with_the_lessons_and_nothing_is_overwritten(tmp_path, capsys):
-    (wheel := tmp_path / "decodelib-1-py3-none-any.whl").write_bytes(b"wheel")
+    zipfile.ZipFile(wheel := tmp_path / "decodelib-1-py3-none-any.whl", "w").close()
     words = ["colab", str(tmp_path / "out"), "--install", str(wheel)]
     assert main(words) == main(words) == 0 and (tmp_path / "out" / wheel.name).exists()
     _, note, install, *_ = nbformat.read(tmp_path / "out" / NAME, 4).cells
@@ -147,10 +148,16 @@ def test_a_wheel_on_this_machine_goes_with_the_lessons_and_nothing_is_overwritte
 @pytest.mark.parametrize(
     ("place", "cause"),
     [
-        ("decodelib", "none of these"),  # on PyPI, that would be a stranger's package
-        ("git@example.org:me/course.git", "none of these"),
-        ("dist/missing.whl", "none of these"),
+        ("decodelib", "no file here"),  # on PyPI, that would be a stranger's package
+        ("git@example.org:me/course.git", "no file here"),
+        ("dist/missing.whl", "no file here"),
         ("https://token@example.org/course.git", "every student would see"),
+        ("https://example.org/decodelib-1-py3-none-any.whl?token=a", "every student would see"),
+        ("https://github.com/me/course/tree/main", "web page"),
+        ("https://github.com/me/course/blob/main/decodelib-1-py3-none-any.whl", "web page"),
+        ("https://github.com/me", "web page"),
+        ("https://drive.google.com/file/d/abc/view", "web page"),
+        ("/content/drive/MyDrive/decodelib.whl", "own name"),
         ("https://example.org/a'; rm x; '.whl", "cannot hold"),
         ("https://example.org/{x}.whl", "cannot hold"),
     ],

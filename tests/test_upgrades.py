@@ -17,7 +17,8 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from decodelib.cli import main
 from decodelib.copies import stamps
-from decodelib.copies.merging import RESTORED, REWRITTEN, is_exercise, merge
+from decodelib.copies.merging import ANSWERED, RESTORED, REWRITTEN, merge
+from decodelib.copies.placing import is_exercise
 from decodelib.copies.upgrading import EARLIER, update
 from decodelib.publish.editions import notebook_of
 from decodelib.teach.lessons import LESSONS, course_notebooks
@@ -60,7 +61,7 @@ def answered(path):
 
 def test_the_table_of_released_stamps_is_of_the_released_lessons():
     table = json.loads(stamps.RELEASED.read_bytes())
-    assert len(OLD) == 14 and table == {path.name: stamps.new_stamp(read(path)) for path in OLD}
+    assert len(OLD) == 14 and table == [stamps.new_stamp(read(path), path.name) for path in OLD]
 
 
 def test_untouched_copies_are_refreshed_and_a_second_start_changes_nothing(folder, capsys):
@@ -172,6 +173,57 @@ def test_a_file_that_is_not_the_lesson_is_left_alone(folder, capsys, content):
     assert f"Left {NAME}. It " in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("is_stamped", [False, True])
+def test_another_lesson_under_this_ones_name_is_left_alone(folder, is_stamped):
+    if is_stamped:
+        upgrade(folder)
+    other = shutil.copy(folder / "04_top_k_top_p.ipynb", folder / NAME).read_bytes()
+    assert update(folder / NAME, LESSONS / NAME).kind == "left"
+    assert (folder / NAME).read_bytes() == other
+
+
+def merged_after(name, change):
+    old = read(RELEASED / "lessons" / name).cells
+    handed_out = {cell.id for cell in old}
+    change(old, [i for i, cell in enumerate(old) if is_exercise(cell)])
+    return merge(old, handed_out, read(LESSONS / name).cells)
+
+
+def test_a_blank_that_was_deleted_does_not_come_back_to_undo_its_answer():
+    def both_in_one(old, blanks):
+        old[blanks[0]].source = "def retemper(): pass\ndef temperature_for(): pass"
+        del old[blanks[1]]
+
+    text = sources(merged_after(NAME, both_in_one).cells)
+    assert ANSWERED in text and "".join(text).count("\ndef temperature_for") == 2  # with the fold
+    assert not any(each.startswith("def temperature_for") for each in text)
+
+
+def test_answers_written_at_the_end_stay_there_with_their_helper():
+    mine = ["def helper(): pass", "def retemper(): helper()"]
+    merged = merged_after(NAME, lambda old, _: old.extend(map(new_code_cell, mine)))
+    assert sources(merged.cells) == [*sources(read(LESSONS / NAME).cells), *mine]
+
+
+def test_a_name_that_the_lesson_has_since_taken_is_pointed_out_and_replaces_nothing():
+    name, mine = "04_top_k_top_p.ipynb", "import torch\nfloor = 1\ndef nucleus_sizes(): pass"
+    merged = merged_after(name, lambda old, blanks: old.insert(blanks[0], new_code_cell(mine)))
+    text = sources(merged.cells)
+    assert merged.clashes == {"floor", "nucleus_sizes"} and "`floor`" in text[text.index(mine) - 1]
+    assert set(sources(read(LESSONS / name).cells)) < set(text)
+
+
+def test_a_second_copy_of_a_cell_and_one_turned_into_markdown_are_work():
+    def change(old, _):
+        next(c for c in old if c.source == "draw_explorer(lm)").update(cell_type="markdown")
+        old.insert(2, new_code_cell("temperature_explorer(lm)"))
+
+    merged = merged_after(NAME, change)
+    assert merged.carried == {"added cell": 1, "edited cell": 1}
+    assert sources(merged.cells).count("temperature_explorer(lm)") == 2
+    assert [c.cell_type for c in merged.cells if c.source == "draw_explorer(lm)"] == ["markdown"]
+
+
 def test_a_script_in_a_carried_output_is_not_signed_as_trusted(folder):
     notebook = read(folder / NAME)
     output = new_output("display_data", {"text/html": "<script>1</script>", "text/plain": "mine"})
@@ -281,5 +333,5 @@ def test_a_write_that_the_system_cuts_short_loses_nothing(folder):
     before = files(folder)
     lab = [sys.executable, "-m", "decodelib", "lab", folder, "--copy-only"]
     result = run("sh", "-c", 'ulimit -f 20; exec "$@"', "sh", *lab)
-    assert result.returncode == 1 and "Your files are as they were" in result.stderr
+    assert result.returncode == 1 and "No file of yours was harmed" in result.stderr
     assert "Traceback" not in result.stderr and files(folder) == before

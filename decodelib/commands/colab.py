@@ -1,5 +1,6 @@
 """decodelib colab"""
 
+import zipfile
 from pathlib import Path
 
 from decodelib.copies.upgrading import encoded, readable
@@ -16,6 +17,8 @@ def run(folder: Path, install: str, notebooks: Path | None, replace: bool) -> in
     wheel = Path(install).expanduser()
     upload = wheel if wheel.suffix == ".whl" and wheel.is_file() else None
     wanted = requirement(f"/content/{upload.name}" if upload else install)
+    if upload and not zipfile.is_zipfile(upload):
+        raise ValueError(f"{upload} is not a wheel. Build it again.")
 
     files = {Path(upload.name): upload.read_bytes()} if upload else {}
     paths = in_order(built, ".ipynb")

@@ -13,6 +13,7 @@ RELEASED = Path(__file__).with_name("released.json")
 
 
 class Stamp(TypedDict):
+    name: str  # of the lesson's file
     cells: list[str]  # their ids, which come from their text
     content: str  # a hash of the cells, with their outputs
 
@@ -27,12 +28,20 @@ def content_hash(notebook: NotebookNode) -> str:
     return hashlib.sha256(json.dumps(notebook.cells, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def new_stamp(lesson: NotebookNode) -> Stamp:
-    return {"cells": [cell.id for cell in lesson.cells], "content": content_hash(lesson)}
+def new_stamp(lesson: NotebookNode, name: str) -> Stamp:
+    return {
+        "name": name,
+        "cells": [each.id for each in lesson.cells],
+        "content": content_hash(lesson),
+    }
 
 
-def stamp_of(copy: NotebookNode, name: str) -> Stamp:
+def stamp_of(copy: NotebookNode, latest: Stamp) -> Stamp | None:
+    """Its own, or else that of the lesson with which it shares the most cells, if any."""
     match copy.metadata.get(KEY):
-        case {"cells": list(cells), "content": str(content)}:
-            return {"cells": cells, "content": content}
-    return json.loads(RELEASED.read_bytes()).get(name, {"cells": [], "content": ""})
+        case {"name": str(name), "cells": list(cells), "content": str(content)}:
+            return {"name": name, "cells": cells, "content": content}
+    ids = {cell_id(cell.source) for cell in copy.cells}
+    known: list[Stamp] = [*json.loads(RELEASED.read_bytes()), latest]
+    likest = max(known, key=lambda stamp: len(ids.intersection(stamp["cells"])))
+    return likest if ids.intersection(likest["cells"]) else None

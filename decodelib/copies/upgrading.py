@@ -13,7 +13,7 @@ import nbformat
 from nbformat import NotebookNode
 from nbformat.sign import NotebookNotary
 
-from decodelib.copies.stamps import KEY, cell_id, content_hash, new_stamp, stamp_of
+from decodelib.copies.stamps import KEY, content_hash, new_stamp, stamp_of
 from decodelib.writing import replace, write_if_absent
 
 EARLIER = "before-upgrade"  # the folder, beside the lessons, that keeps the old files
@@ -27,23 +27,25 @@ class Outcome(NamedTuple):
 def update(path: Path, original: Path) -> Outcome:
     """Make `path` a copy of the lesson `original`, with any work that it holds already."""
     lesson = nbformat.read(original, 4)
-    lesson.metadata[KEY] = stamp = new_stamp(lesson)
+    lesson.metadata[KEY] = stamp = new_stamp(lesson, original.name)
     if not path.exists() and write_if_absent(path, encoded(lesson)):
         sign(lesson)
         return Outcome("copied")
 
+    if not path.is_file():
+        return Outcome("left", "It is a folder, or a link that leads nowhere.")
     saved = path.read_bytes()
     copy = readable(saved)
     if copy is None:
         return Outcome("left", "It is not a valid notebook. Rename it to get the lesson afresh.")
-    began = stamp_of(copy, original.name)
-    if began["cells"] == stamp["cells"]:
+    began = stamp_of(copy, stamp)
+    if began is None or began["name"] != stamp["name"]:
+        return Outcome("left", "It is another notebook. Rename it to get the lesson afresh.")
+    if began["cells"] == stamp["cells"] and KEY in copy.metadata:
         return Outcome("current")
-    if not {cell_id(cell.source) for cell in copy.cells} & {*began["cells"], *stamp["cells"]}:
-        return Outcome("left", "It has no cell of this lesson. Rename it to get the lesson afresh.")
 
     outcome = Outcome("refreshed")
-    if content_hash(copy) not in (began["content"], stamp["content"]):
+    if content_hash(copy) != began["content"]:
         from decodelib.copies.merging import merge  # it imports IPython, which takes a while
 
         merged = merge(copy.cells, set(began["cells"]), lesson.cells)
@@ -51,6 +53,10 @@ def update(path: Path, original: Path) -> Outcome:
         work = [f"{n} {kind}{'s' if n > 1 else ''}" for kind, n in merged.carried.items()]
         carried = f"Carried over: {', '.join(work)}." if work else "You had changed no cell."
         kept = keep(path, saved).relative_to(path.parent)
+        if merged.clashes:
+            carried += (
+                f" The lesson now uses your {', '.join(sorted(merged.clashes))} too: rename yours."
+            )
         outcome = Outcome("upgraded", f"{carried} Your old file is {kept}.")
     lesson.metadata = copy.metadata | {KEY: stamp}  # with the kernel that the student chose
     lesson.metadata.pop("widgets", None)  # the state of explorers that are gone
