@@ -21,6 +21,7 @@ from benchmarks.report import HEADER, plot
 PARTS = {
     "generation": generation.targets,
     "methods": methods.rows,
+    "steering": methods.steering,
     "seeds": seeds.rows,
     "startup": startup.rows,
     "sliders": sliders.rows,

@@ -46,6 +46,28 @@ def rows() -> Iterator[Row]:
     yield from speculation()
 
 
+def steering() -> Iterator[Row]:
+    """Lessons 14 and 15: a second model against the two models' own steps, and each plain rule."""
+    lm, amateur, going = dl.load("gpt2"), dl.load("distilgpt2"), dl.MinLength(48)
+    rules = {
+        "Contrastive": dl.Contrastive(amateur),
+        "Guidance": dl.Guidance(lm, "The", 1.5),
+        "LogitBias": dl.LogitBias(dict.fromkeys(range(300), 1.0)),
+        "TopNSigma": dl.TopNSigma(1),
+        "Dry": dl.Dry(),
+        "Xtc": dl.Xtc(),
+        "Mirostat": dl.Mirostat(),
+        "Watermark": dl.Watermark(42),
+    }
+    jobs = {n: partial(dl.generate, lm, NOTICE, [going, r], 48, 0) for n, r in rules.items()}
+    jobs |= {m.name: partial(dl.generate, m, NOTICE, [going], 48, 0) for m in (lm, amateur)}
+    times = race(jobs, REPEATS)
+    peers = {"Contrastive": times["gpt2"] + times["distilgpt2"], "Guidance": 2 * times["gpt2"]}
+    for name in rules:
+        peer = "both models, apart" if name in peers else "no rule"
+        yield Row(f"48 tokens, {name}", times[name], peer, peers.get(name, times["gpt2"]), 1 / 1.15)
+
+
 def constraints(lm: dl.LanguageModel) -> Iterator[Row]:
     """The time of a step, with each rule made afresh so that it has nothing remembered."""
     makers = {

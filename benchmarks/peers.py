@@ -43,6 +43,34 @@ def hf_job(model: Any, ids: list[int], tokens: int, **settings: Any) -> Callable
     return lambda: model.generate(batch, attention_mask=mask, max_new_tokens=tokens, **settings)
 
 
+def write_gguf(lm: dl.LanguageModel, file: Path, matrices: str) -> None:
+    """A GPT-2 in llama.cpp's format, with its matrices in the named type."""
+    config, writer = lm.net.config, gguf.GGUFWriter(file, "gpt2")
+    writer.add_block_count(config.n_layer)
+    writer.add_context_length(config.n_positions)
+    writer.add_embedding_length(config.n_embd)
+    writer.add_feed_forward_length(4 * config.n_embd)
+    writer.add_head_count(config.n_head)
+    writer.add_layer_norm_eps(config.layer_norm_epsilon)
+    folder = model_folder(lm.name)
+    ids = json.loads((folder / "vocab.json").read_bytes())
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("gpt-2")
+    writer.add_token_list(sorted(ids, key=ids.get))
+    writer.add_token_merges((folder / "merges.txt").read_text("utf-8").splitlines()[1:])
+    writer.add_eos_token_id(lm.tokenizer.eos_ids[0])
+    for name, weight in lm.net.state_dict().items():
+        for ours, theirs in GGUF_NAMES.items():
+            name = name.replace(ours, theirs)
+        is_matrix = weight.dim() == 2 and "position" not in name
+        kind = gguf.GGMLQuantizationType[matrices if is_matrix else "F32"]
+        writer.add_tensor(name, gguf.quantize(weight.numpy(), kind), raw_dtype=kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
 class LlamaBench:
     """A job that runs llama-bench on GPT-2 in Q8_0, and keeps the times that it reports."""
 
@@ -51,25 +79,7 @@ class LlamaBench:
     def __init__(self, lm: dl.LanguageModel, folder: Path, tokens: int) -> None:
         self.file, self.tokens = folder / "gpt2-q8_0.gguf", tokens
         self.seconds: list[float] = []
-        config, writer = lm.net.config, gguf.GGUFWriter(self.file, "gpt2")
-        writer.add_block_count(config.n_layer)
-        writer.add_context_length(config.n_positions)
-        writer.add_embedding_length(config.n_embd)
-        writer.add_feed_forward_length(4 * config.n_embd)
-        writer.add_head_count(config.n_head)
-        writer.add_layer_norm_eps(config.layer_norm_epsilon)
-        writer.add_vocab_size(config.vocab_size)
-        writer.add_tokenizer_model("no_vocab")  # llama-bench feeds it ids
-        for name, weight in lm.net.state_dict().items():
-            for ours, theirs in GGUF_NAMES.items():
-                name = name.replace(ours, theirs)
-            is_matrix = weight.dim() == 2 and "position" not in name
-            kind = gguf.GGMLQuantizationType["Q8_0" if is_matrix else "F32"]
-            writer.add_tensor(name, gguf.quantize(weight.numpy(), kind), raw_dtype=kind)
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_tensors_to_file()
-        writer.close()
+        write_gguf(lm, self.file, "Q8_0")
 
     def __call__(self) -> None:
         options = ["-p", 0, "-n", self.tokens, "-r", 1, "-t", torch.get_num_threads(), "-o", "json"]

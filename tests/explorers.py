@@ -6,6 +6,8 @@ from dataclasses import replace
 import ipywidgets as widgets
 
 import decodelib as dl
+from decodelib import show
+from decodelib.model.gpt2 import Config, untrained
 from decodelib.show.explorers import (
     attention,
     batching,
@@ -55,7 +57,18 @@ EXPLORERS = {
     "constraint": constraints.constraint_explorer,
     "chat": lambda lm: chat_explorer(with_template(lm), "Hi", "Be kind."),
     "playground": playground,
+    "chain": show.chain_explorer,
+    "mirostat": show.mirostat_explorer,
+    "contrast": lambda lm: show.contrast_explorer(lm, amateur_for(lm)),
+    "guidance": show.guidance_explorer,
+    "watermark": lambda lm: show.watermark_explorer(lm.tokenizer, DOG, dl.Watermark(42)),
+    "voting": show.voting_explorer,
 }
+
+
+def amateur_for(lm):
+    config = Config(1, 1, 8, lm.context_length, lm.tokenizer.vocab_size)
+    return replace(lm, net=untrained(config, seed=5, spread=0.5))
 
 
 def with_template(lm):

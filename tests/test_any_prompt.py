@@ -17,7 +17,7 @@ from decodelib.show.explorers import (
 from decodelib.show.explorers.specs import KINDS
 from decodelib.show.explorers.streaming import READABLE
 from decodelib.show.labels import counted, label, percent
-from tests.explorers import EXPLORERS, clickable, press, says, shown, text_fields
+from tests.explorers import EXPLORERS, amateur_for, clickable, press, says, shown, text_fields
 from tests.helpers import EOS, GREEDY, elements_in
 
 WORDS = st.sampled_from(
@@ -234,6 +234,57 @@ def _(explorer, lm, prompt):
     says(explorer, side=1)
     assert_bars(explorer, lm, [next_probs(lm, prompt), next_probs(lm, prompt, [dl.MinP(0.05)])])
     assert running_text(explorer).count(prompt) >= 2
+
+
+@checks("chain")
+def _(explorer, lm, prompt):
+    rules = [dl.Dry(2), dl.TopK(40), dl.TopP(0.95), dl.MinP(0.05), dl.Xtc(0.03, 1)]
+    for stage, count in ((2, 1), (4, 2), (7, 4), (8, 5)):
+        says(explorer, dry=2, xtc=0.03, stage=stage)
+        assert_bars(explorer, lm, [next_probs(lm, prompt, rules[:n]) for n in (count - 1, count)])
+
+
+@checks("mirostat")
+def _(explorer, lm, prompt):
+    rule = dl.Mirostat(3)
+    trace = dl.generate(lm, prompt, [dl.MinLength(80), rule], 80, seed=0)
+    left, mean = (
+        trace.distribution(79).count_nonzero(),
+        -math.log2(math.prod(s.probability for s in trace.steps)) / 80,
+    )
+    text = says(explorer, step=80)
+    assert f"μ = {rule.mu(trace.history(79)):.2f} leaves {counted(int(left), 'token')}" in text
+    assert f"mean so far is {mean:.2f}" in text and prompt in running_text(explorer)
+
+
+@checks("contrast")
+def _(explorer, lm, prompt):
+    amateur, own = amateur_for(lm), next_probs(lm, prompt)
+    says(explorer, alpha=0.3)
+    assert_bars(explorer, lm, [next_probs(amateur, prompt), own])
+    assert_bars(explorer, lm, [own, next_probs(lm, prompt, [dl.Contrastive(amateur, 0.3)])], 1)
+
+
+@checks("guidance")
+def _(explorer, lm, prompt):
+    says(explorer, negative=prompt + " not", scale=3)
+    own, rule = next_probs(lm, prompt), dl.Guidance(lm, prompt + " not", 3)
+    assert_bars(explorer, lm, [next_probs(lm, prompt + " not"), own])
+    assert_bars(explorer, lm, [own, next_probs(lm, prompt, [rule])], 1)
+
+
+@checks("watermark")
+def _(explorer, lm, prompt):
+    z = dl.Watermark(7).z_score(lm.tokenizer.encode(prompt), 50257)
+    assert f"z = {z:.1f}:" in says(explorer, key=7) and running_text(explorer) == prompt
+
+
+@checks("voting")
+def _(explorer, lm, prompt):
+    prompts = [dl.worked_prompt(prompt)] * 3
+    rows = dl.generate_batch(lm, prompts, [dl.Temperature(0.5)], 48, 0, "\n", keep_logits=False)
+    assert f"{sum(len(row.tokens) for row in rows)} tokens spent" in says(explorer, count=3)
+    assert [trace.tokens for trace in explorer.data] == [row.tokens for row in rows]
 
 
 @pytest.mark.parametrize("name", [name for name in EXPLORERS if name != "memory"])

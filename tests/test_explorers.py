@@ -48,7 +48,9 @@ def extremes(control):
 
 @pytest.mark.parametrize("name", EXPLORERS)
 def test_every_control_works_at_its_extremes_and_changes_the_view(toy, lm, name):
-    explorer = EXPLORERS[name](lm if name in ("penalty", "lookup") else toy)  # these need repeats
+    explorer = EXPLORERS[name](
+        lm if name in ("penalty", "lookup", "chain") else toy
+    )  # these need repeats
     for key, control in explorer.controls.items():
         before, seen = control.value, {says(explorer, **{key: v}) for v in extremes(control)}
         assert len(seen) != 1 or key == "order", key
@@ -411,3 +413,21 @@ def test_texts_side_by_side_are_the_ones_that_each_would_be_alone(lm):
     assert "T 0.6 → Top-k 20" in says(explorer, temperature=0.6) and len(explorer.data) == 4
     for trace in explorer.data.values():
         assert trace.tokens == dl.generate(lm, FUTURE, trace.rules, 24, seed=2).tokens
+
+
+def test_votes_are_tallied_as_the_attempts_end(chat):
+    explorer = EXPLORERS["voting"](chat)
+    answers = [dl.final_answer(trace.text) for trace in explorer.data]
+    winner = dl.vote(answers)
+    assert re.search(rf"{winner} wins.* with {answers.count(winner)} of 8 attempts", says(explorer))
+    assert f"{answers[0]} wins, with 1 of 1 attempt." in says(explorer, counted_votes=1)
+    early = next(explorer.compute(**explorer.applied))
+    assert "No answer yet" in explorer.view(early, counted_votes=8)
+
+
+@pytest.mark.parametrize("name", ["contrast", "guidance"])
+def test_a_steering_slider_runs_no_model(toy, name):
+    explorer, calls = EXPLORERS[name](toy), []
+    (control,) = explorer.controls
+    with explorer.data.reader.lm.net.register_forward_pre_hook(lambda *_: calls.append(1)):
+        assert says(explorer, **{control: 0.5}) != says(explorer, **{control: 1}) and not calls

@@ -2,6 +2,7 @@ import json
 import shutil
 import sys
 import threading
+from types import ModuleType
 
 import pytest
 import torch
@@ -138,7 +139,10 @@ def in_a_notebook(cell, **names):
     return names
 
 
-def test_decodelib_code_prints_the_same_text_in_a_fresh_process(lm, draft, cut_network, tmp_path):
+def test_decodelib_code_prints_the_same_text_in_a_fresh_process(
+    lm, draft, cut_network, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))  # a notebook's has no file
     rules = [
         dl.BadWords(draft.tokenizer, ["it's"]),
         *in_a_notebook(NOTEBOOK, lm=lm)["mine"],  # whose lm is not the model that writes

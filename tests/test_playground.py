@@ -35,7 +35,7 @@ def test_the_playground_orders_rules_branches_and_exports(draft, capsys):
     panel = explorer.inputs["B"]
     panel.preset.value = "chat"
     add(panel, "no_commas", "Top-k")
-    rules = [rule for _, rule in panel.rules(panel.value)]
+    rules = [rule for _, rule in panel.rules(None, panel.value)]
     assert rules == [no_commas, dl.Temperature(0.7), dl.TopK(40), dl.TopP(0.9)]
     assert panel.preset.value == "your own"
     panel.lines["Top-k"].children[2].click()
@@ -48,7 +48,7 @@ def test_the_playground_orders_rules_branches_and_exports(draft, capsys):
     others = [t for t in before.steps[3].logits.topk(8).indices.tolist() if t != before.tokens[3]]
     assert after.tokens[:4] == [*before.tokens[:3], others[6]]
 
-    ours, theirs = code_in(explorer)
+    ours, theirs, *_ = code_in(explorer)
     exec(ours, {})
     assert capsys.readouterr().out == after.text + "\n" and "no setting for no_commas" in theirs
     says(explorer, model="SmolLM2-135M-Instruct", side=0)
@@ -163,3 +163,37 @@ def test_results_name_their_text_mark_a_rule_and_never_mix(toy):
         for show in (results_table, results_figure):
             with pytest.raises(ValueError, match="different passages"):
                 show(results | other)
+
+
+def test_the_playground_has_todays_rules_and_exports_them(lm):
+    explorer = playground(lm)
+    panel = explorer.inputs["B"]
+    panel.preset.value = "pure sampling"
+    add(
+        panel,
+        "Watermark",
+        "Mirostat",
+        "XTC",
+        "DRY",
+        "Top-n-sigma",
+        "Bias",
+        "Contrastive",
+        "Guidance",
+    )
+    panel.boxes["Bias"].value, panel.boxes["Guidance"].value = " a b", "<b>No"
+    panel.sliders["Watermark"].value, panel.sliders["XTC"].value = 3, 0.2
+    assert "Guidance 2 “<b>No”" in says(explorer, tokens=10, side=1)
+    rules = [dl.Guidance(lm, "<b>No", 2), dl.Contrastive(dl.load("distilgpt2"))]
+    rules += [dl.LogitBias({257: -5, 275: -5}), dl.Dry(), dl.TopNSigma(1), dl.Xtc(0.2)]
+    rules += [dl.Mirostat(), dl.Watermark(42, delta=3)]
+    side = explorer.data[1]
+    assert [type(rule) for _, rule in side.rules] == [type(rule) for rule in rules]
+    assert side.trace.tokens == dl.generate(lm, side.prompt, rules, 10, 0).tokens
+    assert list(side.code) == ["decodelib", "transformers", "llama.cpp", "vLLM", "OpenAI"]
+    assert side.code["vLLM"] == dl.engine_settings(rules, "vLLM", 10)
+
+    panel.boxes["Watermark"].value = "secret"
+    assert explorer.is_old
+    explorer.run()
+    finish(explorer)
+    assert "key must be a whole number" in str(explorer.runner.error)

@@ -59,7 +59,7 @@ class Drafter:
                 for token in self.source.continuation(history, count)
             ]
         guesses: list[Guess] = []
-        rules = rules.fork()  # a guess may be thrown away, and must leave no mark on the rules
+        rules = rules.fork_for_guesses(count)  # one that is thrown away must leave no mark
         while len(guesses) < count and not (guesses and history[-1] in history.eos_ids):
             try:
                 logits = rules.stages(self.source.logits([history])[0, -1], history)[-1]

@@ -6,6 +6,8 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from decodelib.model.files import local_folder
 from decodelib.model.language_model import LanguageModel, Prompt
 from decodelib.model.pins import COURSE_MODELS, SHORT_NAMES
@@ -13,11 +15,16 @@ from decodelib.rules.constraints import MinLength
 from decodelib.rules.filters import GREEDY_BELOW, MinP, Temperature, TopK, TopP, Typical
 from decodelib.rules.penalties import NoRepeatNgram, RepetitionPenalty
 from decodelib.rules.protocol import Rule, is_pure, rule_name
+from decodelib.rules.samplers import LogitBias
+from decodelib.rules.steering import Guidance
+from decodelib.rules.watermark import Watermark
 from decodelib.scripts.definitions import NotExpressible
 from decodelib.scripts.script import Script
 
 # generate's keyword for each rule, in the one order in which transformers applies them.
 KEYWORDS = {
+    Guidance: "guidance_scale",
+    LogitBias: "sequence_bias",
     RepetitionPenalty: "repetition_penalty",
     NoRepeatNgram: "no_repeat_ngram_size",
     MinLength: "min_new_tokens",
@@ -26,22 +33,33 @@ KEYWORDS = {
     TopP: "top_p",
     MinP: "min_p",
     Typical: "typical_p",
+    Watermark: "watermarking_config",
 }
-GREEDY_KEYWORDS = {"repetition_penalty", "no_repeat_ngram_size", "min_new_tokens"}
+AFTER_TEMPERATURE = {"temperature", "top_k", "top_p", "min_p", "typical_p", "watermarking_config"}
+SPELLINGS = {  # of the keywords that take more than plain data
+    "negative_prompt_ids": "torch.tensor({})",
+    "watermarking_config": "transformers.WatermarkingConfig(**{})",
+}
 # What else a model's generation_config.json can set to change the next token.
 OTHER_KEYWORDS = (
     "bad_words_ids", "begin_suppress_tokens", "encoder_no_repeat_ngram_size",
     "encoder_repetition_penalty", "epsilon_cutoff", "eta_cutoff",
     "exponential_decay_length_penalty", "forced_bos_token_id", "forced_eos_token_id",
-    "guidance_scale", "min_length", "penalty_alpha", "sequence_bias", "suppress_tokens", "top_h",
-    "watermarking_config",
+    "min_length", "penalty_alpha", "suppress_tokens", "top_h",
 )  # fmt: skip
 
 
 def transformers_settings(rules: Sequence[Rule]) -> dict[str, Any]:
     """The keywords that make any model's generate draw from the same distribution. None is off."""
     switched_off = dict.fromkeys([*KEYWORDS.values(), *OTHER_KEYWORDS])
-    return switched_off | {"num_beams": 1} | keywords(rules)
+    settings: dict[str, Any] = switched_off | {"num_beams": 1} | keywords(rules)
+    if "negative_prompt_ids" in settings:
+        settings["negative_prompt_ids"] = torch.tensor(settings["negative_prompt_ids"])
+    if mark := settings["watermarking_config"]:
+        from transformers import WatermarkingConfig
+
+        settings["watermarking_config"] = WatermarkingConfig(**mark)
+    return settings
 
 
 def keywords(rules: Sequence[Rule]) -> dict[str, Any]:
@@ -57,12 +75,25 @@ def keywords(rules: Sequence[Rule]) -> dict[str, Any]:
             f"transformers' generate applies each rule once, in this order: {names}."
         )
 
-    settings = {KEYWORDS[kind]: astuple(rule)[0] for kind, rule in by_kind.items()}
-    for name in settings.keys() & {"temperature", "repetition_penalty"}:
-        settings[name] = float(settings[name])  # it refuses whole numbers for these
+    settings = {name: value for rule in rules for name, value in keywords_for(rule).items()}
     if settings.get("temperature", 1) < GREEDY_BELOW:  # one token is left: no filter matters
-        return {"do_sample": False} | {k: v for k, v in settings.items() if k in GREEDY_KEYWORDS}
+        return {"do_sample": False} | {
+            k: settings[k] for k in settings if k not in AFTER_TEMPERATURE
+        }
     return {"do_sample": True, "top_k": 0} | settings
+
+
+def keywords_for(rule: Any) -> dict[str, Any]:
+    name = KEYWORDS[type(rule)]
+    if isinstance(rule, Guidance):
+        return {name: float(rule.scale), "negative_prompt_ids": [rule.negative_ids]}
+    if isinstance(rule, LogitBias):
+        return {name: {(token,): bias for token, bias in rule.biases.items()} or None}
+    if isinstance(rule, Watermark):
+        return {name: {"greenlist_ratio": rule.gamma, "bias": rule.delta, "hashing_key": rule.key}}
+    (value,) = astuple(rule)
+    refuses_ints = isinstance(rule, Temperature | RepetitionPenalty)
+    return {name: float(value) if refuses_ints else value}
 
 
 def transformers_code(
@@ -78,8 +109,13 @@ def transformers_code(
         settings = keywords(rules)
     except NotExpressible as reason:
         return comment(f"{reason} Use the decodelib code, or write a transformers LogitsProcessor.")
+    if any(isinstance(rule, Guidance) and rule.lm.name != lm.name for rule in rules):
+        return comment("transformers guides a model only by itself. Use the decodelib code.")
     ids = lm.prompt_ids(prompt)
-    if len(ids) + tokens - 1 > lm.context_length:
+    if start and "guidance_scale" in settings:
+        settings["negative_prompt_ids"] = [[*settings["negative_prompt_ids"][0], *start]]
+    longest = max(map(len, [ids, *settings.get("negative_prompt_ids", [])]))
+    if longest + tokens - 1 > lm.context_length:
         return comment(
             f"This text could outgrow the model's {lm.context_length:,} positions, and "
             "transformers does not crop. Use the decodelib code, or shorten the prompt."
@@ -90,7 +126,10 @@ def transformers_code(
     if "min_new_tokens" in settings:
         settings["min_new_tokens"] = max(0, settings["min_new_tokens"] - len(start))
     settings = {"max_new_tokens": tokens - len(start)} | settings
-    arguments = ", ".join(f"{key}={value!r}" for key, value in settings.items())
+    arguments = ", ".join(
+        f"{key}={SPELLINGS.get(key, '{}').format(Script(lm).expression(value))}"
+        for key, value in settings.items()
+    )
     writing = f"ids = model.generate(ids, attention_mask=torch.ones_like(ids), {arguments})\n"
     if settings["do_sample"]:
         note = "other random numbers: the same distribution, but another sample"
@@ -105,6 +144,7 @@ def transformers_code(
     return f"""import os
 
 import torch
+import transformers
 from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
 folder = os.path.expanduser({place!r})  # on another machine: {name!r}

@@ -1,6 +1,7 @@
 """Feeds growing texts to a model, and decides what can stay in its cache."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -44,10 +45,20 @@ class Reader:
         self.cache: Any = None
         self.seen: list[list[int]] = []  # the padded rows that the cache holds
         self.padding: list[int] = []
+        self.answers: deque[tuple[list[int], Tensor]] = deque(maxlen=0)
 
     def next_logits(self, prompt: Prompt) -> Tensor:
         """The logits for the token after one text. -> (V,)"""
-        return self.logits([self.lm.prompt_ids(prompt)])[0, -1].clone()
+        ids = self.lm.prompt_ids(prompt)
+        logits = next((z for asked, z in self.answers if asked == ids), None)
+        if logits is None:
+            logits = self.logits([ids])[0, -1]
+            self.answers.append((ids, logits))
+        return logits.clone()
+
+    def remember(self, count: int) -> None:
+        """Keep this many of next_logits' answers, for texts that will be asked about again."""
+        self.answers = deque(self.answers, count)
 
     @torch.inference_mode()
     def logits(self, texts: Sequence[list[int]], last: int = 1) -> Tensor:

@@ -27,6 +27,14 @@ class OwnRules:
         twin.rules = self.watch.copy(self.rules)
         return twin
 
+    def fork_for_guesses(self, count: int) -> "OwnRules":
+        """A fork that shares our second models, which need not read the guesses again for us."""
+        twin, readers = copy.copy(self), Survey(self.rules).readers
+        for reader in readers:
+            reader.remember(count)
+        twin.rules = self.watch.copy(self.rules, but=readers)
+        return twin
+
     def stages(
         self, logits: Tensor, history: History, known: Mapping[int, Tensor] | None = None
     ) -> list[Tensor]:

@@ -100,12 +100,14 @@ def checked_logits(logits: Tensor) -> Tensor:
     return logits
 
 
-def checked_history(history: Sequence[int] | None, vocab_size: int) -> list[int]:
+def checked_history(
+    history: Sequence[int] | None, vocab_size: int, name: str = "history"
+) -> list[int]:
     if isinstance(history, str):
-        raise TypeError("history must be token ids, not text: use lm.tokenizer.encode(text).")
+        raise TypeError(f"{name} must be token ids, not text: use lm.tokenizer.encode(text).")
     ids = [] if history is None else [int(i) for i in history]
     if not all(0 <= i < vocab_size for i in ids):
-        raise ValueError(f"history must hold token ids from 0 to {vocab_size - 1:,}.")
+        raise ValueError(f"{name} must hold token ids from 0 to {vocab_size - 1:,}.")
     return ids
 
 

@@ -58,6 +58,7 @@ class Survey(pickle.Pickler):
         self.fixed: list[object] = []
         self.uncopied: list[object] = []  # these may change, yet are too large or odd to copy
         self.generators: list[Generator] = []
+        self.readers: list[Reader] = []
         self.dump(value)
         self.fingerprint = hashlib.sha256(output.getbuffer()).digest()
 
@@ -72,6 +73,7 @@ class Survey(pickle.Pickler):
             self.fixed.append(value)
             return written_as(id(value))
         if isinstance(value, Reader):  # what it has cached changes its speed, never its answers
+            self.readers.append(value)
             return written_as(value.lm)
         if isinstance(value, staticmethod | classmethod | property):
             return written_as(value.fget if isinstance(value, property) else value.__func__)

@@ -63,11 +63,12 @@ class Watch:
                 self.shared |= {id(value): value for value in (*values, *survey.fixed)}
                 self._follow(survey.code)
 
-    def copy(self, rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
-        """The same rules, with their own attributes."""
+    def copy(self, rules: tuple[Rule, ...], but: Sequence[object] = ()) -> tuple[Rule, ...]:
+        """The same rules, with their own attributes, `but` for these."""
         own = [rule for rule in rules if id(rule) not in self.shared]
         attributes = [value for rule in own for value in getattr(rule, "__dict__", {}).values()]
         done = {id(value): value.copy() for value in attributes if is_flat(value)} | self.shared
+        done |= {id(value): value for value in but}
         try:
             return copy.deepcopy(rules, memo=done)
         except (TypeError, RuntimeError) as error:

@@ -63,7 +63,11 @@ class Script:
         if isinstance(value, dl.LanguageModel):
             folder = own_folder(value.name)
             name = str(folder.resolve()) if folder else value.name
-            return self.assign("lm", value, self.call(dl.load, name, precision=value.precision))
+            return self.assign(
+                "lm" if value is self.lm else "other_lm",
+                value,
+                self.call(dl.load, name, precision=value.precision),
+            )
         if isinstance(value, Tokenizer):
             for model in (*self.values.values(), self.lm):
                 if isinstance(model, dl.LanguageModel) and model.tokenizer.pieces == value.pieces:
@@ -72,7 +76,7 @@ class Script:
             return self.call(dl.Reader, value.lm)
         if isinstance(value, ModuleType):
             return self._import(self._free_name(value.__name__.split(".")[-1]), value)
-        if is_pure(value):
+        if is_pure(value) or type(value) in (dl.Xtc, dl.Contrastive, dl.Guidance):
             settings = [getattr(value, f.name) for f in dataclasses.fields(value) if f.init]
             return self.call(type(value), *settings)
         if name_in_library := self._from_library(value):

@@ -1,3 +1,4 @@
+from .accuracy import accuracy_table as accuracy_table
 from .controls.dial import Dial as Dial
 from .diagrams import block_diagram as block_diagram
 from .diagrams import loop_diagram as loop_diagram
@@ -7,9 +8,11 @@ from .explorers.batching import padding_explorer as padding_explorer
 from .explorers.beam import beam_explorer as beam_explorer
 from .explorers.cache import memory_explorer as memory_explorer
 from .explorers.cache import race_explorer as race_explorer
+from .explorers.chain import chain_explorer as chain_explorer
 from .explorers.chat import chat_explorer as chat_explorer
 from .explorers.constraints import constraint_explorer as constraint_explorer
 from .explorers.filters import filters_explorer as filters_explorer
+from .explorers.mirostat import mirostat_explorer as mirostat_explorer
 from .explorers.playground import playground as playground
 from .explorers.repetition import penalty_explorer as penalty_explorer
 from .explorers.repetition import surprisal_explorer as surprisal_explorer
@@ -19,12 +22,16 @@ from .explorers.slicing import position_explorer as position_explorer
 from .explorers.speculation import speculation_explorer as speculation_explorer
 from .explorers.start import tokens_explorer as tokens_explorer
 from .explorers.start import two_prompts_explorer as two_prompts_explorer
+from .explorers.steering import contrast_explorer as contrast_explorer
+from .explorers.steering import guidance_explorer as guidance_explorer
 from .explorers.streaming import stream_explorer as stream_explorer
 from .explorers.streaming import window_explorer as window_explorer
 from .explorers.temperature import draw_explorer as draw_explorer
 from .explorers.temperature import temperature_explorer as temperature_explorer
 from .explorers.texts import filtered_texts_explorer as filtered_texts_explorer
 from .explorers.texts import temperature_texts_explorer as temperature_texts_explorer
+from .explorers.voting import voting_explorer as voting_explorer
+from .explorers.watermark import watermark_explorer as watermark_explorer
 from .figures import fitted_timings as fitted_timings
 from .figures import grouped_bars as grouped_bars
 from .figures import heatmaps as heatmaps

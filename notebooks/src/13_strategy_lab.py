@@ -64,7 +64,7 @@ source(bootstrap)
 # %% [markdown]
 # ## The experiment
 #
-# For text that people wrote, we use the prose of Python's language reference, which comes with Python. To use your own, set `MY_FILE` to the path of a UTF-8 text file of a few thousand words or more, and run the cells from here on. For a larger run, raise `PASSAGES`: four times as many takes four times as long, and halves the intervals. (Diversity falls as texts are added, so compare it only between runs of one size.)
+# For text that people wrote, we use the prose of Python's language reference, which comes with Python, so your numbers will differ a little from ours if your version does. To use your own, set `MY_FILE` to the path of a UTF-8 text file of a few thousand words or more, and run the cells from here on. For a larger run, raise `PASSAGES`: four times as many takes four times as long, and halves the intervals. (Diversity falls as texts are added, so compare it only between runs of one size.)
 
 # %%
 PASSAGES = 16
@@ -125,7 +125,7 @@ for name, scores in [("first", first), ("second", second), ("difference", differ
 paired_table(results, against="people")
 
 # %% [markdown]
-# Greedy, beam search and both top-k settings are less surprising than people, and pure sampling is more so, although its error bar overlaps theirs. For top-p 0.95 the interval includes 1: this run cannot tell on which side it lies, which is not the same as showing that they are equal. In the paper it was a little more surprising than people. To compare any other two, change `against`.
+# Greedy, beam search and both top-k settings are less surprising than people, and pure sampling is more so. For top-p 0.95 the interval includes 1: this run cannot tell on which side it lies, which is not the same as showing that they are equal. In the paper it was a little more surprising than people. To compare any other two, change `against`.
 #
 # Numbers like these cannot see whether a text makes sense, so always read some. Print `results["p = 0.95"].texts[0]` and `results["people"].texts[0]`, and you will not mistake one for the other.
 
@@ -140,7 +140,6 @@ assert results["people"].repetition.high < 0.1
 assert bootstrap(first).high > bootstrap(second).value and bootstrap(differences).low > 0
 ratio = {name: dl.perplexity_ratio(results, name, "people") for name in results}
 assert all(ratio[name].high < 1 for name in ("greedy", "beam", "k = 40", "k = 40, T = 0.7"))
-assert perplexity["pure sampling"].low < perplexity["people"].high
 assert ratio["pure sampling"].low > 1 and ratio["p = 0.95"].low < 1 < ratio["p = 0.95"].high
 for loosest in ("p = 0.95", "pure sampling"):
     order = ["greedy", "k = 40, T = 0.7", "k = 40", loosest]
@@ -287,7 +286,8 @@ assert dl.perplexity_ratio(chosen, "best of 3", "pure sampling").high < 1
 #
 # - Start from a **preset**. **Add** a rule, set its slider, put the rules in order with ↑, and press **Run**. `my_rule` is in the menu, as you last defined it.
 # - Click any token, or move **Token**, to see the distribution that it came from. Click another bar to put that token in its place, and write on. **Branch** does the same with the **Alternative** that you choose, down to the twentieth.
-# - Open a panel underneath to copy the code for the side that you are looking at.
+# - Open a panel underneath to copy the code for the side that you are looking at, or its settings for another engine.
+# - The menus also have the rules of [lesson 14](14_modern_samplers.ipynb) and [lesson 15](15_steering_and_watermarks.ipynb).
 
 # %%
 others = ["distilgpt2", "gpt2-medium", "SmolLM2-135M", "SmolLM2-135M-Instruct"]

@@ -5,6 +5,7 @@ from dataclasses import astuple
 from functools import partial
 from typing import Any
 
+from decodelib.rules.dry import Dry
 from decodelib.rules.filters import MinP, Temperature, TopK, TopP, Typical
 from decodelib.rules.penalties import (
     FrequencyPenalty,
@@ -13,6 +14,7 @@ from decodelib.rules.penalties import (
     RepetitionPenalty,
 )
 from decodelib.rules.protocol import Rule, rule_name
+from decodelib.rules.samplers import Mirostat, TopNSigma, Xtc
 from decodelib.show.controls.dial import Dial
 
 KS = (1, 2, 3, 5, 10, 20, 40, 50, 100, 200, 500, 1000, 5000, 0)
@@ -28,6 +30,10 @@ DIALS = {
         name="Presence", landmarks=(0, 1, 2, 4, 6, 10)),
     "ngram": Dial(NoRepeatNgram, "n", 1, 1024, start=3, off=0,
         name="Block n-gram", notches=(0, 6, 5, 4, 3, 2, 1), landmarks=(0, 6, 3, 2)),
+    "dry": Dial(Dry, "multiplier", 0, 5, 0.1, start=0.8, off=0,
+        name="DRY", landmarks=(0, 0.8, 3)),
+    "top_n_sigma": Dial(TopNSigma, "n", 0, 4, 0.05, start=1, off=0,
+        name="Top-n-sigma", landmarks=(0, 0.5, 1, 2)),
     "temperature": Dial(Temperature, "t", 0, 3, 0.05, start=0.7, off=1,
         name="T", landmarks=(0, 0.5, 0.7, 1, 1.5, 2, 3)),
     "top_k": Dial(TopK, "k", 1, 10**6, start=40, off=0,
@@ -38,6 +44,10 @@ DIALS = {
         name="Min-p", landmarks=(0, 0.01, 0.05, 0.1, 0.3, 1)),
     "typical": Dial(Typical, "p", 0.01, 1, 0.01, start=0.9, off=1,
         name="Typical", landmarks=MASSES),
+    "xtc": Dial(Xtc, "threshold", 0, 0.5, 0.01, start=0.1, off=0,
+        name="XTC", landmarks=(0, 0.05, 0.1, 0.2)),
+    "mirostat": Dial(Mirostat, "tau", 0, 10, 0.1, start=5, off=0,
+        name="Mirostat", landmarks=(0, 2, 3, 5, 8)),
 }  # fmt: skip
 NAMES = {dial.latest(): dial.name for dial in DIALS.values()}
 

@@ -11,6 +11,7 @@ from decodelib.decoding.trace import Trace
 from decodelib.model.language_model import LanguageModel
 from decodelib.model.loading import load
 from decodelib.rules.protocol import Rule
+from decodelib.scripts.engines import ENGINES, engine_settings
 from decodelib.show.controls.notched import Notched
 from decodelib.show.controls.own_rules import Given, named_rules
 from decodelib.show.controls.settings import BY_NAME, Choice, Settings
@@ -49,6 +50,7 @@ class Side:
     def write(self) -> Iterator["Side"]:
         request = (self.lm, self.prompt, [rule for _, rule in self.rules], self.tokens, self.seed)
         code = {library: export(*request, self.forced) for library, export in EXPORTS.items()}
+        code |= {engine: engine_settings(request[2], engine, self.tokens) for engine in ENGINES}
         steps = stream(*request, start=self.forced)
         return (replace(self, trace=trace, code=code) for trace in growing(steps))
 
@@ -92,7 +94,7 @@ def playground_view(sides: list[Side], side: int, step: int, other: int) -> Html
         key(f"{name}'s token {index + 1}. Click another bar to branch to it; Branch takes {swap}."),
         trace_note(lm, trace),
         (
-            code_panel(f"{name} as {library} code", code)
+            code_panel(f"{name} as {library} {'code' if library in EXPORTS else 'settings'}", code)
             for library, code in sides[side].code.items()
         ),
     )
@@ -137,7 +139,7 @@ def playground(
         lm = model_named(model)
         text = lm.chat_prompt([{"role": "user", "content": prompt}]) if lm.chat_template else prompt
         return write(
-            [Side(lm, text, panels[s].rules(chosen[s]), tokens, seed) for s in SIDES], (0, 1)
+            [Side(lm, text, panels[s].rules(lm, chosen[s]), tokens, seed) for s in SIDES], (0, 1)
         )
 
     def branch_as_set(sides: list[Side]) -> Iterator[list[Side]]:

@@ -1,0 +1,1 @@
+"""Spending more tokens on a better answer: problems, attempts at them, and choosing among those."""
