@@ -262,8 +262,9 @@ assert min(places[word] for word in (" sat", " un", " rode")) > 100
 # | [06](06_kv_cache.ipynb), [09](09_batching_and_precision.ipynb), [10](10_speculative_decoding.ipynb) | How do we do it quickly? |
 # | [07](07_beam_search.ipynb), [08](08_stopping_and_streaming.ipynb), [11](11_constrained_decoding.ipynb) | How do we search, stop, and guarantee a format? |
 # | [12](12_prompts_and_chat.ipynb), [13](13_strategy_lab.ipynb) | Does it hold for chat models, and which settings should I use? |
+# | [14](14_modern_samplers.ipynb), [15](15_steering_and_watermarks.ipynb), [16](16_test_time_compute.ipynb) | What do today's engines add, and can more tokens buy a better answer? |
 # | Projects [1](projects/1_decoder.ipynb), [2](projects/2_gpt2_and_cache.ipynb), [3](projects/3_beam_search.ipynb), [4](projects/4_speculation.ipynb) | Can I build it myself? |
 #
-# Each open lesson holds its own model, so close this tab when you move on.
+# Each open lesson takes up memory, so close this tab when you move on.
 #
 # **Sources.** Shannon (1948), *A Mathematical Theory of Communication*. Sennrich, Haddow and Birch (2016), *Neural Machine Translation of Rare Words with Subword Units*. Radford et al. (2019), *Language Models are Unsupervised Multitask Learners*.
