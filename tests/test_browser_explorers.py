@@ -168,3 +168,21 @@ def test_a_rule_that_a_cell_redefines_redraws_its_explorer(lab, server):
     expect(explorer).to_contain_text("5 tokens left")
     slider(explorer, "Temperature T").press("ArrowRight")
     assert "5 tokens left" in explorer.inner_text()
+
+
+def test_the_chain_takes_clicks_and_keys_and_the_watermark_reads_pasted_text(lab, server, lm):
+    setup = "import decodelib as dl; from decodelib.show import *; lm = dl.load('gpt2')"
+    cells = [setup, "chain_explorer(lm)", "watermark_explorer(lm.tokenizer, '', dl.Watermark(42))"]
+    chain, watermark = run_sources(lab, server, cells).all()
+    chain.locator("tr", has_text="Min-p").click()
+    expect(chain).to_contain_text("Stage 7, Min-p 0.05: 27 → 8 tokens.")
+    slider(chain, "Stage").press("ArrowLeft")
+    expect(chain).to_contain_text("Stage 6, Top-p 0.95: 40 → 27 tokens.")
+
+    mark = dl.Watermark(42)
+    text = "<b>" + dl.generate(lm, "Once", [dl.MinLength(60), mark], 60, seed=0).text
+    watermark.locator("textarea").fill(text)
+    watermark.get_by_role("button", name="Run").click()
+    z = mark.z_score(lm.tokenizer.encode(text), 50257)
+    expect(watermark).to_contain_text(f"z = {z:.1f}: marked with this key.")
+    assert watermark.locator("b").count() == 0

@@ -68,7 +68,7 @@ def test_vllms_and_openais_settings_are_python():
 @pytest.mark.parametrize(
     ("engine", "rules", "words"),
     [
-        ("llama.cpp", [dl.TopK(4), dl.Mirostat()], "only a bias and a temperature. Left out: TopK"),
+        ("llama.cpp", [dl.TopK(4), dl.Mirostat()], "Left out: TopK. Beside Mirostat"),
         ("llama.cpp", [dl.TopK(4), dl.LogitBias({1: 1})], "result: LogitBias, TopK."),
         ("llama.cpp", [dl.PresencePenalty(1), dl.TopK(4), dl.FrequencyPenalty(1)], "another order"),
         ("llama.cpp", [dl.Dry(breakers=[198])], "breakers"),

@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -25,6 +26,7 @@ def test_pass_at_k_is_the_share_of_the_picks_that_hold_a_right_attempt():
 
 def test_a_vote_ignores_none_and_gives_a_tie_to_the_first():
     assert dl.vote([None, None, 0]) == 0 and dl.vote([2, 1, 1, 2]) == 2
+    assert dl.vote(torch.tensor([1, 2, 2])) == 2
     assert dl.vote([]) is dl.vote([None]) is None
 
 
@@ -43,6 +45,10 @@ def test_each_problems_answer_follows_from_its_words():
         ("1 + 2 = 3. Answer: 3.", 3),
         ("Answer:-12 Answer: 5", -12),
         ("Answer: 3.5", None),
+        ("Answer: 17 + 3 = 20", None),
+        ("Answer: 1/2", None),
+        ("Answer: 1 000", None),
+        ("Answer: 12 eggs", 12),
         ("Answer: 1,200", None),
         ("Answer: " + "9" * 5000, None),
         ("3 + 4 = 7", None),
@@ -69,6 +75,7 @@ def test_each_attempt_is_its_solo_run(tiny):
             solo = [dl.generate(tiny, prompt, rules, 6, trace.seed, "gg").text for trace in row]
             assert [trace.text for trace in row] == solo and len(row) == count
     assert len({trace.text for trace in tried["warm"][0]}) > 1
+    assert [t.text for t in tried["warm"][0]] != [t.text for t in tried["warm"][3]]
     assert heard == sorted(heard) and len(heard) == 4 and heard[-1] == 1
 
 

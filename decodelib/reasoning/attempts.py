@@ -1,5 +1,6 @@
 """Many attempts at each of many prompts, under several strategies at once."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from decodelib import limits
@@ -24,8 +25,8 @@ def attempts(
     progress: Callable[[str, float], None] = lambda name, share: None,
 ) -> dict[str, list[list[Trace]]]:
     """For each strategy and prompt, its attempts. A prompt's share a batch, which reads it once."""
-    if isinstance(prompts, str):
-        raise TypeError("prompts must be a list of prompts, even of one.")
+    if isinstance(prompts, str) or not all(isinstance(prompt, str) for prompt in prompts):
+        raise TypeError("prompts must be a list of prompts, even of one, and each a string.")
     for name, strategy in strategies.items():
         if not (isinstance(strategy, tuple) and len(strategy) == 2):
             raise TypeError(f"{name!r} must be (rules, count), such as ([Temperature(0.8)], 8).")
@@ -35,20 +36,25 @@ def attempts(
     limits.check_count("The number of attempts in all", total, 0, limits.MAX_ATTEMPTS)
 
     traces: dict[str, list[list[Trace]]] = {name: [[] for _ in prompts] for name in strategies}
-    done = 0
+    repeats: Counter[str] = Counter()
     for batch in batches([len(lm.prompt_ids(prompt)) for prompt in prompts], each):
+        done = repeats.total()
         progress(f"{done} of {len(prompts)} prompts", done / len(prompts))
         rows: list[Row] = []
         for index in batch:
+            # A prompt that comes again gets new samples, as in generate_batch.
+            own_seed = seed + (repeats[prompts[index]] << 80)
+            repeats[prompts[index]] += 1
             for name, (rules, count) in strategies.items():
                 copies = [prompts[index]] * count
-                own = start_rows(lm, copies, rules, max_new_tokens, seed, stop, keep_logits=False)
+                own = start_rows(
+                    lm, copies, rules, max_new_tokens, own_seed, stop, keep_logits=False
+                )
                 traces[name][index] = [row.trace for row in own]
                 rows += own
         for group in groups(rows, lm.context_length):
             for _ in decode(lm, group, use_cache=True):
                 pass
-        done += len(batch)
     progress("Done", 1)
     return traces
 

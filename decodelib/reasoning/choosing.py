@@ -3,7 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from torch import Tensor
 
 from decodelib.limits import MAX_ATTEMPTS, check_count
 
@@ -12,8 +14,13 @@ Answer = TypeVar("Answer", bound=Hashable)
 
 def vote(answers: Iterable[Answer | None]) -> Answer | None:
     """The commonest answer. None is no vote, and a tie goes to the one that came first."""
-    tally = Counter(answer for answer in answers if answer is not None)
+    tally = Counter(plain(answer) for answer in answers if answer is not None)
     return max(tally, key=lambda answer: tally[answer], default=None)
+
+
+def plain(answer: Any) -> Any:
+    """Equal tensors would each count as an answer of their own."""
+    return answer.item() if isinstance(answer, Tensor) else answer
 
 
 def pass_at_k(n: int, correct: int, k: int) -> float:

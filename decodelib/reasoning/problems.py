@@ -52,8 +52,10 @@ def worked_prompt(question: str) -> str:
 
 
 def final_answer(text: str) -> int | None:
-    """The whole number after the first "Answer:", if the text got that far."""
-    found = re.search(r"Answer: *(-?\d{1,18})(?![.,]?\d)", text, re.ASCII)
+    """The whole number after "Answer:", unless it is only the start of a sum or a longer number."""
+    if not isinstance(text, str):
+        raise TypeError(f"text must be a string, such as trace.text, not a {type(text).__name__}.")
+    found = re.search(r"Answer: *(-?\d{1,18})(?![.,e ]?\d| *[-+*/x×^=] *\d)", text, re.ASCII)
     return int(found[1]) if found else None
 
 

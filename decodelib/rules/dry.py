@@ -44,6 +44,7 @@ class Dry:
 
 def repeat_lengths(ids: Sequence[int], breakers: Collection[int], vocab_size: int) -> Tensor:
     """For each token, the longest ending of the text that it has followed before. -> (V,)"""
+    check_count("A Dry breaker", max(breakers, default=0), 0, vocab_size - 1)
     backwards, stops = ids[::-1], set(breakers)
     room = next((i for i, token in enumerate(backwards) if token in stops), len(ids))
     longest: dict[int, int] = {}

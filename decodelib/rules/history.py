@@ -28,6 +28,14 @@ class History(list[int]):
         """`ids` if it is a History already. A plain list counts as all prompt."""
         return ids if isinstance(ids, History) else cls(ids)
 
+    def required_by(self, rule: object) -> "History":
+        """Itself, for a rule that would give a wrong result if the history were left out."""
+        if not self:
+            raise ValueError(
+                f"{type(rule).__name__} needs the ids so far: dl.distribution(logits, rules, ids)."
+            )
+        return self
+
     @property
     def prompt(self) -> list[int]:
         return self[: self.prompt_length]

@@ -90,7 +90,7 @@ class Mirostat:
     def mu(self, history: History) -> float:
         """The limit in bits. Every draw so far has moved it against its own error."""
         mu = 2 * self.tau
-        for probability in history.probabilities:
+        for probability in History.of(history).probabilities:
             surprisal = -math.log2(max(probability, LEAST_PROBABILITY))
             mu -= self.eta * (surprisal - self.tau)
         return mu

@@ -35,7 +35,7 @@ class Contrastive:
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
         expert = logits.log_softmax(dim=-1)  # (V,)
-        amateur = second_opinion(self.reader, history, logits)  # (V,)
+        amateur = second_opinion(self.reader, history.required_by(self), logits)  # (V,)
         plausible = expert.exp() >= self.alpha * expert.max().exp()
         return (expert - amateur).masked_fill(~plausible | expert.isinf(), -math.inf)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -39,14 +39,17 @@ class Watermark:
         return green
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
-        if not history:
-            return logits
-        green = self.green_list(history[-1], len(logits))  # (V,)
+        previous = history.required_by(self)[-1]
+        green = self.green_list(previous, len(logits))  # (V,)
         return torch.where(green, logits + self.delta, logits)
 
     def colours(self, ids: Sequence[int], vocab_size: int) -> dict[Pair, bool]:
         """Whether each pair of neighbours is green. A pair that is repeated is there once."""
         check_count("vocab_size", vocab_size, 1)
+        if not isinstance(ids, Sized):
+            raise TypeError(
+                f"ids must be a list, such as trace.tokens, not a {type(ids).__name__}."
+            )
         check_count("The number of tokens to test", len(ids), 0, MAX_PROMPT_TOKENS)
         followers = defaultdict(list)  # so that each green list is made once
         for previous, token in set(pairwise(checked_history(ids, vocab_size, "ids"))):

@@ -19,6 +19,9 @@ CONSTRAINTS = (dl.BadWords, dl.Choice, dl.JsonSchema, dl.Regex)
 PENALTIES = [dl.RepetitionPenalty, dl.FrequencyPenalty, dl.PresencePenalty]
 COUNTING = PENALTIES[1:]
 
+NO_SETTING = "No setting here does the same."
+NOT_WITH_MIROSTAT = "Beside Mirostat, it applies only a bias and a temperature."
+
 # Each rule's stage in --samplers, and the options for its settings.
 LLAMA_CPP: dict[type, tuple[str, list[str]]] = {
     dl.LogitBias: ("", []),
@@ -56,17 +59,19 @@ def engine_settings(rules: Sequence[Rule], engine: str, max_new_tokens: int = 50
         raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {engine!r}.")
     notes: list[str] = []
     code = ENGINES[engine](checked_rules(rules), max_new_tokens, notes)
-    return "\n".join([*map(comment, notes), code])
+    return "\n".join([*map(comment, dict.fromkeys(notes)), code])
 
 
-def expressible(rules: Sequence[Rule], kinds: Collection[type], notes: list[str]) -> Chosen:
+def expressible(
+    rules: Sequence[Rule], kinds: Collection[type], notes: list[str], why_not: str = NO_SETTING
+) -> Chosen:
     chosen: Chosen = {}
     for rule in rules:
         if isinstance(rule, CONSTRAINTS):
             notes.append(f"Left out: {type(rule).__name__}. Engines write constraints otherwise.")
         elif type(rule) not in kinds:
             name = type(rule).__name__ if is_dataclass(rule) else rule_name(rule)[:80]
-            notes.append(f"Left out: {name}. No setting here does the same.")
+            notes.append(f"Left out: {name}. {why_not}")
         elif chosen.setdefault(type(rule), rule) is not rule or rules.count(rule) > 1:
             notes.append(f"Only the first {type(rule).__name__} is here: each is applied once.")
     return chosen
@@ -100,9 +105,10 @@ def call(function: str, settings: dict[str, Any]) -> str:
 
 def llama_cpp(rules: Sequence[Rule], tokens: int, notes: list[str]) -> str:
     has_mirostat = any(type(rule) is dl.Mirostat for rule in rules)
-    if has_mirostat and any(type(rule) not in WITH_MIROSTAT for rule in rules):
-        notes.append("Beside Mirostat, llama.cpp applies only a bias and a temperature.")
-    chosen = expressible(rules, WITH_MIROSTAT if has_mirostat else LLAMA_CPP, notes)
+    kinds, why_not = (
+        (WITH_MIROSTAT, NOT_WITH_MIROSTAT) if has_mirostat else ([*LLAMA_CPP], NO_SETTING)
+    )
+    chosen = expressible(rules, kinds, notes, why_not)
     stages = [stage for stage in dict.fromkeys(LLAMA_CPP[kind][0] for kind in chosen) if stage]
     in_stages = [kind for stage in stages for kind in LLAMA_CPP if LLAMA_CPP[kind][0] == stage]
     note_order(chosen, [dl.LogitBias, *in_stages, dl.Mirostat], notes)

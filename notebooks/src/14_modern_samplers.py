@@ -195,7 +195,7 @@ print("one limit for both rows:", mine[0].final_rules[0].mu == mine[1].final_rul
 mirostat_explorer(lm)
 
 # %% [markdown]
-# The line climbs during a run of predictable tokens, and drops after each surprise. Single tokens are all over the place, yet their mean ends within half a bit of the target. Try these:
+# The line climbs during a run of predictable tokens, and drops after each surprise. Single tokens are all over the place, yet move **Token** to the end: their mean is within half a bit of the target. Try these, and look at the last token again:
 #
 # - **Target** 7. The limit has to climb a long way, until it lets in most of the tail.
 # - **Target** 3 and **Rate** 0. The limit stays at 6 bits, and the mean falls well short.

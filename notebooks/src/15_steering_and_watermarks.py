@@ -125,7 +125,7 @@ assert lm.score(hated, " good") > math.log(0.03)
 # %% [markdown]
 # ## A watermark
 #
-# A rule can also steer towards something that means nothing, so that we can recognise it later. Before each step, shuffle the vocabulary, with a seed made from a secret `key` and the previous token. Call the first quarter *green*: that share is $\gamma$. Then add a bias $\delta = 2$ to the green tokens.
+# A rule can also steer towards something that means nothing, so that we can recognise it later. Before each step, shuffle the vocabulary, with a seed made from a secret `key` and the previous token. Call the first quarter *green*, a share $\gamma$, and the rest *red*. So a colour belongs to a *pair*: a token, and the one before it. Then add a bias $\delta = 2$ to the green tokens.
 
 # %%
 source(dl.Watermark.green_list, dl.Watermark.__call__)
@@ -137,7 +137,7 @@ source(dl.Watermark.green_list, dl.Watermark.__call__)
 source(dl.Watermark.z_of)
 
 # %% [markdown]
-# On paper: 75 green of 200 is 25 more than chance, and the deviation is 6.1, so $z = 4.08$. Chance passes 4 about three times in 100,000, and we take that as the threshold. Notice what the test needs: the key and the tokenizer. It needs neither the model nor the prompt.
+# On paper: 75 green of 200 is 25 more than chance, and the deviation is 6.1, so $z = 4.08$. We take 4 as the threshold: in a text of 100 pairs, chance passes it about once in 10,000. Notice what the test needs: the key and the tokenizer. It needs neither the model nor the prompt.
 #
 # ## Explore: lose the mark
 #
@@ -158,7 +158,9 @@ watermark_explorer(lm.tokenizer, marked.text, mark)
 # - Change words until $z$ is under 4. Each token that you replace can spoil two pairs: its own, and the next one's.
 
 # %% tags=["claims"]
-assert round(mark.z_of(75, 200), 2) == 4.08 and round(1e5 * (1 - NormalDist().cdf(4))) == 3
+assert round(mark.z_of(75, 200), 2) == 4.08
+beyond = [green for green in range(101) if mark.z_of(green, 100) > 4]
+assert 0.5e-4 < sum(math.comb(100, g) * 0.25**g * 0.75 ** (100 - g) for g in beyond) < 2e-4
 ids = lm.tokenizer.encode(marked.text)
 assert np.mean(list(mark.colours(ids, V).values())) > 0.5
 assert dl.Watermark(43).z_score(ids, V) < 2
@@ -181,12 +183,12 @@ alarms = {
     f"{len(innocent)} tests of people's prose": [
         np.mean(np.array(innocent) > z) for z in thresholds
     ],
-    "chance, in theory": [1 - NormalDist().cdf(z) for z in thresholds],
+    "chance, as a bell curve": [1 - NormalDist().cdf(z) for z in thresholds],
 }
 lines(thresholds, alarms, "False alarms", "threshold of z", "share of tests above it", percent=True)
 
 # %% [markdown]
-# The two curves are close, and no passage reaches 4. But some 250 tests cannot confirm a rate of 3 in 100,000: they show only that it is under about 1 in 80. The rest is the theory's word.
+# The two curves are close, and no passage reaches 4. But some 250 tests cannot confirm a rate of 1 in 10,000: they show only that it is under about 1 in 80. The rest is the theory's word.
 #
 # The theory takes each pair for a fresh throw of the dice, and a *repeated* pair is not one. People repeat themselves: imagine a page of one sentence, whose few pairs happen to be green. So our detector counts each pair once. Here is why, with 100 keys:
 
@@ -205,7 +207,7 @@ print(f"false alarms, counting a pair every time: {every_time}; counting it once
 #
 # ## How much text does it take?
 #
-# Now the other error: missing a mark that is there. The share of marked texts that a test catches is its *power*. We write 16 marked texts at each of three temperatures, and test their first tokens.
+# Now the other error: missing a mark that is there. The share of marked texts that a test catches is its *power*. We write 16 marked texts at each of three temperatures, and test their first tokens. The mark comes after the temperature, as in transformers, so its bias is 2 for all of them.
 #
 # **Predict:** is the mark easier to find in cold text, or in warm?
 
@@ -240,7 +242,9 @@ lines(
 # In warm. At $T = 1$ about 50 tokens are enough, and at 0.3 even 100 hardly ever are. A bias of 2 can tip a close choice, but not one that is already made. And cold text loops, which adds no new pairs.
 
 # %% [markdown]
-# With 16 texts, a share near a half is uncertain by 25 points either way, so read the order of the lines and not their wiggles. The same weakness hides the mark in anything that has one right continuation, such as code, a quotation or a sum.
+# With 16 texts, a share near a half is uncertain by 25 points either way, so read the order of the lines and not their wiggles. Order matters here. Put the mark *before* $T = 0.3$, and its bias is divided too, to become 6.7. That is easy to find, but only because it overrules the model more often.
+#
+# The need for choices also hides the mark in anything that has one right continuation, such as code, a quotation or a sum.
 #
 # Last, an attack. We replace a share of the tokens of the $T = 1$ texts with random ones.
 
@@ -276,6 +280,11 @@ warm, mild, cold = found.values()
 assert warm[2] >= 0.85 and warm[-1] == 1 and cold[-1] <= 0.125 and cold[-1] < mild[-1] < warm[-1]
 repeats = {name: np.mean([dl.repetition(ids, 2) for ids in texts[name]]) for name in texts}
 assert repeats["T = 0.3"] > 3 * repeats["T = 1"]
+z = lm.logits(prompts[0])[-1]
+early, strong = [mark, dl.Temperature(0.3)], [dl.Temperature(0.3), dl.Watermark(42, delta=2 / 0.3)]
+assert torch.allclose(*(dl.distribution(z, rules, [13]) for rules in (early, strong)), atol=1e-4)
+overruled = dl.generate_batch(lm, prompts, [dl.MinLength(60), *early], 60, seed=0)
+assert power([trace.tokens for trace in overruled]) >= 0.5
 assert left[0] == left[1] == 1 and left[5] <= 0.2
 
 # %% [markdown]
@@ -359,7 +368,7 @@ assert 0.65 < chances[0] < 0.75 and 0.1 < chances[1] < 0.4
 # %% [markdown]
 # ## Recap
 #
-# - Contrastive decoding and guidance both follow a difference of log-probabilities: from a weaker model, or from a negative prompt. Pushed far, a difference stops being language.
+# - Contrastive decoding and guidance both follow a difference of log-probabilities: from a weaker model, or from a negative prompt. Pushed far, either spoils the text.
 # - A watermark is a logit bias that a key moves at every step. Finding it takes a count, and no model.
 # - Count a repeated pair once, or people who repeat themselves are accused.
 # - The mark needs choices to hide in. Short, cold or heavily edited text shows none, so its absence proves nothing.

@@ -58,7 +58,7 @@ for characters, text in budgeted.items():
 strategies = {
     "no working": ([budget(0), greedy], 1),
     "greedy": ([greedy], 1),
-    "samples": ([dl.Temperature(0.8)], 8),
+    "sampled": ([dl.Temperature(0.8)], 8),
 }
 tried = dl.attempts(lm, prompts, strategies, max_new_tokens=34, stop="\n", progress=progress_bar())
 
@@ -99,7 +99,7 @@ def gain(scores, others):
 assert [dl.final_answer(text) for text in budgeted.values()] == [7, 10, 5]
 assert gain(single["no working"], single["greedy"]).high < 0
 assert np.mean(single["greedy"]) > 3 * np.mean(single["no working"])
-assert gain(single["samples"], single["greedy"]).high < 0
+assert gain(single["sampled"], single["greedy"]).high < 0
 assert 4 < cost("greedy", 1) / cost("no working", 1) < 6
 
 # %% [markdown]
@@ -115,7 +115,7 @@ source(dl.vote)
 #
 # ## Explore: watch the votes come in
 #
-# Type a problem of your own, and press **Run**. **Count the first** shows what fewer attempts would have decided.
+# It starts at $T = 0.5$, a little cooler than the experiment. Type a problem of your own, and press **Run**. **Count the first** shows what fewer attempts would have decided.
 
 # %%
 voting_explorer(lm)
@@ -150,14 +150,14 @@ def by_likeness(traces):
 
 
 choosers = {"vote": by_vote, "best score": by_score, "MBR": by_likeness}
-scores = {"greedy": single["greedy"], "one sample": single["samples"]}
-tokens = {"greedy": cost("greedy", 1), "one sample": cost("samples", 1)}
+scores = {"greedy": single["greedy"], "one sample": single["sampled"]}
+tokens = {"greedy": cost("greedy", 1), "one sample": cost("sampled", 1)}
 for name, choose in choosers.items():
-    scores[name], tokens[name] = marks("samples", choose, 8), cost("samples", 8)
+    scores[name], tokens[name] = marks("sampled", choose, 8), cost("sampled", 8)
 accuracy_table(scores, tokens, against="greedy")
 
 # %% [markdown] tags=["reveal"]
-# None of them. The best score wins back about what sampling lost, which is no surprise: it picks the sample that is most like the greedy text. Here, eight times the tokens buy nothing that greedy decoding did not give us.
+# None is shown to. The best score wins back about what sampling lost, which is no surprise: it picks the sample that is most like the greedy text. The intervals leave room for a gain of ten points or so, and for nothing like what the working gave.
 
 # %% [markdown]
 # Change `against` to `"one sample"` to see what choosing gains: the best score is clearly better than that. To compare the three at equal tokens, change it to `"best score"`: neither of the others beats it. Voting needs the right answer to be the commonest, and with this model it often is not. The published gains from voting come from large models, on problems that can be worked in many ways.
@@ -165,6 +165,7 @@ accuracy_table(scores, tokens, against="greedy")
 # %% tags=["claims"]
 for name in choosers:
     assert gain(scores[name], scores["greedy"]).low <= 0
+    assert gain(scores[name], scores["greedy"]).high < 0.2
     assert gain(scores[name], scores["best score"]).low <= 0
 assert abs(gain(scores["best score"], scores["greedy"]).value) < 0.1
 assert gain(scores["best score"], scores["one sample"]).low > 0.05 and np.mean(scores["vote"]) < 0.5
@@ -189,15 +190,15 @@ source(dl.pass_at_k)
 
 # %%
 counts = [1, 2, 4, 8]
-correct = [answers(row).count(p.answer) for p, row in zip(problems, tried["samples"], strict=True)]
+correct = [answers(row).count(p.answer) for p, row in zip(problems, tried["sampled"], strict=True)]
 curves = {
     "any is right (pass@k)": [
         dl.bootstrap([dl.pass_at_k(8, c, k) for c in correct]) for k in counts
     ],
-    "vote": [dl.bootstrap(marks("samples", by_vote, n)) for n in counts],
+    "vote": [dl.bootstrap(marks("sampled", by_vote, n)) for n in counts],
 }
 lines(
-    [round(cost("samples", n)) for n in counts],
+    [round(cost("sampled", n)) for n in counts],
     curves,
     "1, 2, 4 and 8 samples, with 95% intervals",
     "new tokens for each problem",
@@ -208,11 +209,11 @@ lines(
 )
 
 # %% [markdown]
-# The gap between the lines is made of problems on which the model *wrote* the right answer, and we could not tell. To collect those, we need something that knows a right answer when it sees one.
+# The gap between the lines is made of problems on which the model *wrote* the right answer, and we could not tell. (With answers this small, some of those are luck.) To collect those, we need something that knows a right answer when it sees one.
 #
 # ## A real verifier
 #
-# Marking by the known answer is cheating: if we had it, we would not ask. But some answers are easier to check than to find. Code can be run against tests, and a proof can be checked. Here is a small case. The verifier holds no answer, and only *reads* the model's text: never pass that to `eval`.
+# Marking by the known answer is cheating: if we had it, we would not ask. But some answers are easier to check than to find. Code can be run against tests, and a proof can be checked. Here is a small case: name a multiple that lies strictly between two numbers. The verifier holds no answer, and only *reads* the model's text: never pass that to `eval`.
 
 # %%
 source(dl.Puzzle.verify)
@@ -265,7 +266,7 @@ at_16 = {name: passes(name, 16) for name in heats} | {"no model": [blind(p, 16) 
 accuracy_table(at_16, dict.fromkeys(heats, 32) | {"no model": 0}, against="T = 0.1")
 
 # %% [markdown]
-# Warm is better than cold, and blind guessing is better too. With under 30 candidates, the verifier is doing the work. A model earns its keep where there are too many candidates to try, as with programs and proofs, so always run the baseline that has no model.
+# Warm is better than cold. But blind guessing beats them both: change `against` to `"T = 1"` to confirm it. With under 30 candidates, the verifier is doing the work. A model earns its keep where there are too many candidates to try, as with programs and proofs, so always run the baseline that has no model.
 
 # %% tags=["claims"]
 assert gain([dl.pass_at_k(8, c, 8) for c in correct], scores["greedy"]).low > 0
@@ -275,6 +276,7 @@ for_one = gain(passes("T = 0.1", 1), passes("T = 1", 1))
 assert for_one.low < 0 < for_one.value
 assert max(p.high - p.low for p in puzzles) <= 30
 assert all(gain(at_16[name], at_16["T = 0.1"]).low > 0 for name in ("T = 1", "no model"))
+assert gain(at_16["no model"], at_16["T = 1"]).low > 0
 assert {len(trace.tokens) for rows in guesses.values() for row in rows for trace in row} == {2}
 
 # %% [markdown]
@@ -286,7 +288,7 @@ import re
 # %% [markdown]
 # ### Stop when the vote is settled
 #
-# Write `vote_is_over(answers, remaining)`. `answers` is a list of the votes so far, and `remaining` more are to come. Return `True` if one answer is sure to end with more votes than any other, whatever they are.
+# Write `vote_is_over(answers, remaining)`. `answers` is a list of the votes so far, all of them numbers, and `remaining` more are to come. Return `True` if one answer is sure to end with more votes than any other, whatever they are.
 
 
 # %% tags=["exercise"]
@@ -306,7 +308,7 @@ check(vote_is_over)
 # %% [markdown]
 # ### Check the working
 #
-# A verifier can also check steps. Write `steps_hold(text)`, which returns `True` if the text has at least one sum of the form `3 + 4 = 7` or `9 - 2 = 7`, and all such sums in it are right. The numbers are whole and have no sign. Do not use `eval`.
+# A verifier can also check steps. Write `steps_hold(text)`, which returns `True` if the text has at least one sum of the form `3 + 4 = 7` or `9 - 2 = 7`, and all such sums in it are right. Assume that the numbers are whole, with no sign, and that no sum has more than two terms. Do not use `eval`.
 
 
 # %% tags=["exercise"]

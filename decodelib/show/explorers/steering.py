@@ -17,7 +17,7 @@ from decodelib.show.live.explorer import Explorer
 from decodelib.show.views.bars import bars
 from decodelib.show.views.html import Html, join, key, side_by_side, verdict
 from decodelib.show.views.prediction import OPEN_PROMPT, predict
-from decodelib.show.views.prose import heading, prompt_note
+from decodelib.show.views.prose import heading
 
 
 class Pair(NamedTuple):
@@ -50,7 +50,7 @@ def pair_view(lm: LanguageModel, pair: Pair, rule: Contrastive | Guidance, other
     result = {"model": own.exp(), "steered": steered.softmax(dim=-1)}
     return join(
         heading(lm, pair.ids),
-        prompt_note(pair.reader.lm, pair.other_ids) if pair.other_ids != pair.ids else None,
+        [key("Against:"), heading(lm, pair.other_ids)] if isinstance(rule, Guidance) else None,
         side_by_side(
             [key("The two predictions"), bars(lm.tokenizer, two, 8, leader)],
             [key("Steered by their difference"), bars(lm.tokenizer, result, 8, leader, alive)],

@@ -8,14 +8,14 @@ from decodelib.decoding.loop import decode, groups, start_rows
 from decodelib.decoding.trace import Trace
 from decodelib.model.language_model import LanguageModel
 from decodelib.reasoning.choosing import vote
-from decodelib.reasoning.problems import final_answer, worked_prompt
+from decodelib.reasoning.problems import WORKED_EXAMPLES, final_answer, worked_prompt
 from decodelib.rules.filters import Temperature
 from decodelib.show.controls.stock import float_slider, int_slider, seed_box, text_box
 from decodelib.show.labels import counted
 from decodelib.show.live.explorer import Explorer
 from decodelib.show.views.bars import bar
 from decodelib.show.views.html import Html, join, key, kinds, row, scroller, table, tag, verdict
-from decodelib.show.views.prose import prompt_note, span
+from decodelib.show.views.prose import prompt_note, prose, span
 from decodelib.show.views.traces import snapshot
 
 QUESTION = "Ben has 9 pens, loses 5, then gets 2 more. How many now?"
@@ -33,6 +33,7 @@ def attempt(
 
 
 def voting_view(lm: LanguageModel, traces: list[Trace], counted_votes: int) -> Html:
+    question = lm.tokenizer.decode(traces[0].prompt_tokens).partition(WORKED_EXAMPLES)[2]
     voters = traces[:counted_votes]
     answers = [final_answer(trace.text) if trace.stop_reason else None for trace in voters]
     winner, tally = vote(answers), Counter(each for each in answers if each is not None)
@@ -57,6 +58,7 @@ def voting_view(lm: LanguageModel, traces: list[Trace], counted_votes: int) -> H
         how = "wins a tie, as the first," if is_tie else "wins,"
         result = f"{winner} {how} with {tally[winner]} of {counted(len(voters), 'attempt')}."
     return join(
+        prose("Question", span(question.removesuffix("\nA:")), lines=2),
         scroller("Attempts", tag("div", texts), kind="prose", lines=8),
         table([None, None, "votes"], votes, kind="bars") if tally else None,
         verdict(f"{result} {spent}"),

@@ -53,6 +53,7 @@ EXERCISES = {
                 "It shows no working.",
                 {"A text with no sum must not pass.": True},
             ),
+            Case(("3 - 5 = 2",), False, "3 - 5 is -2."),
         ],
         working,
     ),

@@ -1,6 +1,6 @@
 """Lesson 14."""
 
-from decodelib.rules.filters import MinP, TopK, TopP
+from decodelib.rules.filters import MinP, Temperature, TopK, TopP
 from decodelib.rules.penalties import NoRepeatNgram
 from decodelib.teach.case import Args, Case, Exercise
 from decodelib.teach.dice import Dice
@@ -27,6 +27,7 @@ EXERCISES = {
                     "The surprisal is minus the logarithm.": 8.5,
                 },
             ),
+            Case((1.0, 1 / 32, 1.0, 0.5), -1.0, "The formula has no floor: the limit may pass 0."),
             Case((6.0, 1.0, 3.0, 0.1), 6.3, "A certain token has 0 bits, so the limit rises."),
         ],
         lambda d: (d.number(1, 12), d.number(0.01, 1), d.number(1, 6), d.number(0.05, 1)),
@@ -68,6 +69,7 @@ EXERCISES = {
                 "The rule removes the two tokens that have occurred.",
                 {"Pass the ids as the history.": [4]},
             ),
+            Case((SLOPE, [0], [Temperature(0.1)]), [4], "However unlikely, a token has survived."),
         ],
         chained,
     ),

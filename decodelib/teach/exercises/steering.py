@@ -51,6 +51,7 @@ EXERCISES = {
                     "z grows as the square root of n, so square both sides.": 4,
                 },
             ),
+            Case((0.75, 0.5, 2.0), 16, "At n = 16, z is exactly 2, and that is enough."),
             Case((0.6, 0.5, 2.5), 157, "0.1 n = 2.5 sqrt(0.25 n) at n = 156.25."),
         ],
         lambda d: (d.uniform(0.55, 0.95), d.number(0.1, 0.5), d.number(2, 6)),
