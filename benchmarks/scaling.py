@@ -55,6 +55,9 @@ def rows() -> Iterator[Row]:
             20,
             lambda n: dl.speculate(lm, dl.PromptLookup(), ids[:30], [endless], 4, n, seed=0),
         ),
+        "Dry, history": (500, lambda n: dl.distribution(logits, [dl.Dry()], (ids[:5] * n)[:n])),
+        "z_score, tokens": (200, lambda n: dl.Watermark(42).z_score(ids[:n], len(logits))),
+        "attempts, prompts": (4, lambda n: dl.attempts(lm, words[:n], {"s": (SAMPLED, 8)}, 4)),
         "BadWords, words": (200, lambda n: dl.BadWords(tokenizer, words[:n])),
         "Choice, options": (
             200,

@@ -33,9 +33,9 @@ def place_work(old: list[NotebookNode], handed_out: set[str], new: list[Notebook
     plan, place = Plan(untouched, exercises, exercises - blanks), -1
     for index, cell in enumerate(old):
         is_edited = index not in untouched and cell.id in ours
-        same = same_cell(
-            cell, new, index in untouched, exercises if index in untouched else plan.deleted_blanks
-        )
+        # While its blank is still there, a function in a cell of the student's own stays put.
+        open_to_it = exercises if index in untouched else plan.deleted_blanks
+        same = same_cell(cell, new, index in untouched, open_to_it)
         if same is not None:
             place = same
         elif index in untouched or is_edited:
@@ -78,10 +78,8 @@ def same_cell(
     cell: NotebookNode, new: list[NotebookNode], is_untouched: bool, exercises: set[str]
 ) -> int | None:
     """Where the new lesson has the very cell that this began as, or one of these exercises."""
-    began_as, answers = (
-        cell_id(cell.source) if is_untouched else cell.id,
-        exercises.intersection(functions(cell)),
-    )
+    began_as = cell_id(cell.source) if is_untouched else cell.id
+    answers = exercises.intersection(functions(cell))
     for place, other in enumerate(new):
         if other.id == began_as or (is_exercise(other) and answers.intersection(functions(other))):
             return place

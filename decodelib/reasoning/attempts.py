@@ -24,7 +24,7 @@ def attempts(
     seed: int = 0,
     progress: Callable[[str, float], None] = lambda name, share: None,
 ) -> dict[str, list[list[Trace]]]:
-    """For each strategy and prompt, its attempts. A prompt's share a batch, which reads it once."""
+    """For each strategy and prompt, its attempts. They share a batch, which reads it once."""
     if isinstance(prompts, str) or not all(isinstance(prompt, str) for prompt in prompts):
         raise TypeError("prompts must be a list of prompts, even of one, and each a string.")
     for name, strategy in strategies.items():
