@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import decodelib as dl
+from decodelib.advice import command
 from decodelib.model.files import model_folder
 from decodelib.model.reader import Reader
 from tests.helpers import GREEDY, oracle_for, oracle_tokens, run
@@ -166,7 +167,7 @@ def test_gpt2_needs_no_transformers_and_other_models_say_that_they_do():
     result = run(sys.executable, "-c", script)
     assert (
         result.stdout.strip() in ("length", "eos")
-        and "Run: pip install transformers" in result.stderr
+        and f"Run: {command('pip', 'install', 'transformers')}" in result.stderr
     )
 
 

@@ -3,6 +3,7 @@
 import filecmp
 import hashlib
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -80,7 +81,7 @@ def contents(folder):
 
 def follow(advice):
     """Run the command that a message ends with."""
-    return decodelib(*shlex.split(advice.rpartition(": decodelib ")[2]))
+    return run(*shlex.split(re.split("[Rr]un: ", advice)[-1]))
 
 
 def test_a_downloaded_model_loads_with_no_request(cut_network, draft):

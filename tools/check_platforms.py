@@ -31,6 +31,7 @@ def verdict(name: str, python: tuple[int, int]) -> tuple[str, str]:
     command = [sys.executable, "-m", "uv", "pip", "compile", "pyproject.toml", "--extra=hf"]
     command += ["--constraint=constraints.txt", "--only-binary=:all:", "--no-annotate"]
     command += [f"--python-version={version}", f"--python-platform={target}"]
+    command += ["--no-python-downloads"]  # it needs only the version's number
     macos = {"MACOSX_DEPLOYMENT_TARGET": f"{release[0]}.0"} if system == "darwin" else {}
     result = subprocess.run(
         command, cwd=ROOT, env=os.environ | macos, capture_output=True, text=True

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from decodelib.advice import command, command_line
 
-REINSTALL = f"In the course's folder, run: {command('pip', 'install', '.[hf]')}"
+# Quoted by hand, for any shell: the package that quotes for Windows may be what is missing.
+REINSTALL = f'In the course\'s folder, run: "{sys.executable}" -m pip install ".[hf]"'
 
 
 class Problem(Exception):

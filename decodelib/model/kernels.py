@@ -6,7 +6,6 @@ precision.py falls back on a plain nn.Linear wherever `available` says no.
 
 import os
 import warnings
-from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -87,9 +86,8 @@ class CheckpointLinear(nn.Module):
         return (y if self.bias is None else y + self.bias).view(*x.shape[:-1], -1)
 
 
-def fp32_linear(weight: Tensor, bias: Tensor | None) -> nn.Module:
-    is_tidy = weight.is_contiguous() and weight.data_ptr() % weight.element_size() == 0
-    return Fp32Linear(weight, bias) if is_tidy else CheckpointLinear(weight, bias)
+def is_tidy(weight: Tensor) -> bool:
+    return weight.is_contiguous() and weight.data_ptr() % weight.element_size() == 0
 
 
 class Fp16Linear(nn.Module):
@@ -144,9 +142,4 @@ class Int8Linear(nn.Module):
         return y.sub_(self.offsets).mul_(size).add_(self.offsets)
 
 
-LAYERS: dict[str, Callable[[Tensor, Tensor | None], nn.Module]] = {
-    "fp32": fp32_linear,
-    "fp16": Fp16Linear,
-    "bf16": Bf16Linear,
-    "int8": Int8Linear,
-}
+LAYERS = {"fp32": Fp32Linear, "fp16": Fp16Linear, "bf16": Bf16Linear, "int8": Int8Linear}

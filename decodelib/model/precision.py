@@ -21,6 +21,8 @@ def rounded(weight: Tensor, precision: str) -> Tensor:
 
 def linear_layer(weight: Tensor, bias: Tensor | None, precision: str, fast: bool) -> nn.Module:
     """A layer at `precision`. Without the fast kernel it only rounds the weights, in fp32."""
+    if fast and precision == "fp32" and not kernels.is_tidy(weight):
+        return kernels.CheckpointLinear(weight, bias)
     if fast:
         return kernels.LAYERS[precision](weight, bias)
     layer = Linear(weight.shape[1], weight.shape[0], bias=False)

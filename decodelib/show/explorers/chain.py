@@ -34,11 +34,11 @@ CHAIN = {
     "dry": (0.0, 0.8),
     "top_n_sigma": (0.0, 1.0),
     "top_k": (40, 0),
-    "typical": (1.0,),
-    "top_p": (0.95,),
+    "typical": (1.0, 0.9),
+    "top_p": (0.95, 1.0),
     "min_p": (0.05, 0.0),
     "xtc": (0.0, 0.1),
-    "temperature": (0.8,),
+    "temperature": (0.8, 3.0),
 }
 
 
